@@ -1,0 +1,17 @@
+"""Real sshd hosts on one machine, in namespaces, for tests, benchmarks and trials by hand."""
+
+from testbed.bed import Testbed, numbered_hosts, unavailable_reason
+from testbed.host import Host
+from testbed.spec import HOME, PASSWORD, USER, VENV, HostSpec
+
+__all__ = [
+    "HOME",
+    "PASSWORD",
+    "USER",
+    "VENV",
+    "Host",
+    "HostSpec",
+    "Testbed",
+    "numbered_hosts",
+    "unavailable_reason",
+]
