@@ -1,0 +1,50 @@
+VENV := $(abspath $(or $(MUSTER_VENV),.venv))
+JOBS := $(shell nproc)
+C_FILES = $(shell find src tests -name '*.[ch]')
+SHELL_FILES = $(shell grep -rlE '^\#!.*\b(ba)?sh$$' .ci scripts testbed bench examples tests)
+
+.PHONY: all checked demo test unit e2e lint format bench clean
+
+all:
+	@scripts/setup build
+	@test -f build/build.ninja || cmake --preset release --log-level=WARNING
+	@cmake --build build
+
+checked:
+	@scripts/setup lint
+	@test -f build/checked/build.ninja || cmake --preset checked --log-level=WARNING
+	@cmake --build build/checked
+
+demo: all
+	@scripts/setup demo
+	PATH="$(VENV)/bin:$$PATH" build/muster run examples/pytorch-ddp/muster.yaml --nodes 1 --procs 2
+
+test: unit e2e
+
+unit: checked
+	ctest --test-dir build/checked --output-on-failure -j $(JOBS)
+
+e2e: all
+	@scripts/setup test
+	"$(VENV)/bin/pytest" tests/e2e
+
+# The checked build is compiled with -Werror.
+lint: checked
+	clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(filter-out src/no_nss.c,$(filter %.c,$(C_FILES))) | xargs -P $(JOBS) -n 8 clang-tidy --quiet -p build/checked
+	shellcheck $(SHELL_FILES)
+	"$(VENV)/bin/ruff" check
+	"$(VENV)/bin/ruff" format --check
+	"$(VENV)/bin/mypy"
+
+format:
+	@scripts/setup lint
+	clang-format -i $(C_FILES)
+	"$(VENV)/bin/ruff" format
+
+bench: all
+	@scripts/setup test
+	"$(VENV)/bin/python" -m bench
+
+clean:
+	rm -rf build

@@ -1,0 +1,34 @@
+/* From what the user wrote (a job file, targets.yaml and flags) to a plan. Contacts no target. */
+#pragma once
+
+#include "job/plan.h"
+
+/* The command line, as typed. Everything is borrowed; what was not given is NULL or empty. */
+struct job_request {
+    const char *file;
+    struct strings command;
+    const char *on, *hosts;
+    const char *nodes, *procs, *name, *retries, *framework;
+    struct strings env; /* NAME=VALUE, or NAME for the caller's value */
+    struct strings set; /* KEY.PATH=VALUE */
+};
+
+struct job {
+    struct plan plan;
+    struct strings secrets;  /* NAME=VALUE */
+    struct strings warnings; /* for the user to read */
+};
+
+/* On failure `job` is left empty. */
+int job_load(struct job *job, const struct job_request *request, struct error *err);
+void job_release(struct job *job);
+
+/*
+ * For commands that need a target but no job: the one that `on` or `hosts` names, else the default, with all
+ * its hosts and spares, and its `env`. Targets of ./muster.yaml count. The caller releases both.
+ */
+int job_load_target(struct target *target, struct strings *env, const struct job_request *request,
+                    struct error *err);
+
+/* The plan as `--dry-run` shows it to people. */
+void plan_describe(const struct plan *plan, struct buffer *out);

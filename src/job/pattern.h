@@ -1,0 +1,12 @@
+/* Users' regular expressions, in PCRE2's syntax. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct pattern;
+
+struct pattern *pattern_compile(const char *text, struct error *err);
+/* Whether it matches anywhere in `subject`, which may be any bytes. The work for one match is bounded. */
+bool pattern_matches(struct pattern *pattern, struct bytes subject);
+void pattern_free(struct pattern *pattern);

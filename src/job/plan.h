@@ -1,0 +1,147 @@
+/*
+ * The plan: a job file, its target and the flags, resolved into one plain value. The client makes it
+ * (job/job.h), `--dry-run` prints it, and every process of the run reads it from plan.json.
+ * It never holds a secret's value. Durations are in milliseconds.
+ */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+    PLAN_VERSION = 1,
+    PROCS_PER_GPU = -1,
+    GPUS_UNASKED = -1,
+    MAX_TASKS = 100000,
+};
+
+enum framework {
+    FRAMEWORK_TORCH,
+    FRAMEWORK_TENSORFLOW,
+    FRAMEWORK_JAX,
+    FRAMEWORK_LINGVO,
+    FRAMEWORK_NONE,
+};
+
+enum requeue_cause {
+    REQUEUE_LOST_NODE = 1,
+    REQUEUE_PREEMPTION = 2,
+    REQUEUE_TIME = 4,
+};
+
+/* Shell text, or an exact argument vector. Neither is set where there is no command. */
+struct command {
+    char *text;
+    struct strings argv;
+};
+
+struct role {
+    char *name;
+    struct command run;
+    struct strings env; /* the target's, the file's, the role's and -e, merged */
+    char *init;         /* the target's, the file's and the role's, joined; or NULL */
+    int nodes;
+    int procs; /* on each node, or PROCS_PER_GPU */
+    int gpus;  /* for each node, or GPUS_UNASKED */
+    char *gpu_model;
+    int cpus;       /* 0: not given */
+    int64_t memory; /* bytes; 0: not given */
+    char *label;
+    char *runtime; /* absolute path on the client, or NULL */
+    bool daemon, standalone;
+};
+
+struct host {
+    char *name;        /* as the user wrote it, and as muster shows it: ubuntu@aws-box:2222 */
+    char *destination; /* for ssh: ubuntu@aws-box; NULL on this machine */
+    int port;          /* 0: not given */
+};
+
+/* A place for one agent. It holds any number of nodes; a spare holds none until another seat is lost. */
+struct seat {
+    int host;
+    bool spare;
+};
+
+/* Nodes are numbered through the roles in file order. */
+struct node {
+    int role;
+    int seat; /* where it starts out */
+};
+
+struct target {
+    char *name;
+    char *type;             /* names a backend: local, ssh */
+    char *root;             /* not yet expanded */
+    char *workdir;          /* an existing folder to run in, not yet expanded; or NULL */
+    char *interface;        /* comma-separated names or patterns, or NULL */
+    int port_min, port_max; /* 0: any port */
+    struct host *hosts;     /* in a plan: only those with a seat, spares last */
+    size_t host_count;
+};
+
+struct data_item {
+    char *path;   /* in the working directory: relative and normalised */
+    char *from;   /* absolute path on the client, or NULL */
+    char *remote; /* path on the target, not yet expanded, or NULL */
+    struct strings ignore;
+};
+
+/* What fills the working directory. Paths on the client are absolute. */
+struct shipping {
+    char *folder; /* NULL with git_url */
+    char *git_url, *git_ref;
+    struct strings ignore;
+    struct strings pythonpath;
+    struct data_item *data;
+    size_t data_count;
+};
+
+struct plan {
+    char *name;
+    char *file; /* absolute, or NULL */
+    struct target target;
+    enum framework framework;
+    struct role *roles;
+    size_t role_count;
+    struct seat *seats;
+    size_t seat_count;
+    struct node *nodes;
+    size_t node_count;
+
+    struct shipping shipping;
+    /* On `local` without `workdir`: the folder to work in as it is (shipping.folder). Otherwise NULL. */
+    char *in_place;
+    struct strings secrets; /* names */
+
+    /* `setup` and `after` run with these: as a role's, without the role's own part. */
+    struct strings env;
+    char *init;
+    struct command setup;
+    bool setup_cached;
+    struct strings setup_cache; /* files, relative to the working directory */
+    struct command *after;
+    size_t after_count;
+
+    int retries, requeues;
+    unsigned requeue_on;
+    int64_t time;   /* 0: no limit */
+    int64_t stall;  /* 0: off */
+    char *progress; /* a pattern for `stall`, or NULL */
+    int64_t grace, linger, host_timeout;
+    int64_t log_limit; /* bytes */
+};
+
+static inline bool command_given(const struct command *command)
+{
+    return command->text || command->argv.count;
+}
+
+const char *framework_name(enum framework framework);
+
+json_t *plan_to_json(const struct plan *plan);
+/* Checks the version, and every index and count. On failure `plan` is left empty. */
+int plan_from_json(struct plan *plan, const json_t *value, struct error *err);
+void target_release(struct target *target);
+void plan_release(struct plan *plan);
+
+#define AUTO_PLAN AUTO(plan_release)

@@ -1,0 +1,28 @@
+/*
+ * In a static binary glibc's name service switch loads the host's own shared libraries, and crashes where
+ * nsswitch.conf names sss or systemd. muster looks up no names, but libevent refers to these three functions,
+ * so the linker is told to take these stand-ins instead and the switch is left out altogether.
+ */
+#include <netdb.h>
+#include <stddef.h>
+
+int __wrap_getaddrinfo(const char *node, const char *service, const struct addrinfo *hints,
+                       struct addrinfo **result);
+struct protoent *__wrap_getprotobynumber(int number);
+struct servent *__wrap_getservbyname(const char *name, const char *protocol);
+
+int __wrap_getaddrinfo(const char *node, const char *service, const struct addrinfo *hints,
+                       struct addrinfo **result)
+{
+    return EAI_FAIL;
+}
+
+struct protoent *__wrap_getprotobynumber(int number)
+{
+    return NULL;
+}
+
+struct servent *__wrap_getservbyname(const char *name, const char *protocol)
+{
+    return NULL;
+}

@@ -1,0 +1,75 @@
+#include "process/identity.h"
+
+#include <signal.h>
+
+#include "base/file.h"
+
+bool process_facts_read(pid_t pid, struct process_facts *facts)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
+    AUTO_BUFFER struct buffer line = {0};
+    if (pid <= 0 || file_read(AT_FDCWD, path, 8192, &line, NULL) < 0)
+        return false;
+    /* The second field is the program's name in brackets, and may hold anything. */
+    char *at = strrchr(buffer_text(&line), ')');
+    if (!at || strlen(at) < 4)
+        return false;
+    char state = at[2];
+    at += 3;
+    long long fields[23] = {0};
+    for (size_t i = 4; i < ARRAY_LEN(fields); i++)
+        fields[i] = strtoll(at, &at, 10);
+    /* A leader that has exited shows as a zombie while its other threads still run. */
+    bool ended = (state == 'Z' || state == 'X') && fields[20] <= 1;
+    *facts = (struct process_facts){(pid_t)fields[4], (pid_t)fields[5], fields[22], ended};
+    return true;
+}
+
+static void read_boot_id(struct identity *identity)
+{
+    AUTO_BUFFER struct buffer id = {0};
+    file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 128, &id, NULL);
+    const char *text = buffer_text(&id);
+    snprintf(identity->boot, sizeof identity->boot, "%.*s", (int)strcspn(text, "\n"), text);
+}
+
+struct identity identity_of(pid_t pid)
+{
+    struct process_facts facts = {0};
+    process_facts_read(pid, &facts);
+    struct identity identity = {.pid = pid, .started = facts.started};
+    read_boot_id(&identity);
+    return identity;
+}
+
+bool identity_same_boot(const struct identity *identity)
+{
+    struct identity here;
+    read_boot_id(&here);
+    return strcmp(here.boot, identity->boot) == 0;
+}
+
+bool identity_alive(const struct identity *identity)
+{
+    struct process_facts facts;
+    return process_facts_read(identity->pid, &facts) && !facts.ended && facts.started == identity->started &&
+           identity_same_boot(identity);
+}
+
+bool identity_signal(const struct identity *identity, int signal_id)
+{
+    return identity_alive(identity) && kill(identity->pid, signal_id) == 0;
+}
+
+json_t *identity_to_json(const struct identity *identity)
+{
+    return json_build("{s:i, s:I, s:o}", "pid", identity->pid, "started", (json_int_t)identity->started,
+                      "boot", json_text(identity->boot));
+}
+
+struct identity identity_from_json(const json_t *value)
+{
+    struct identity identity = {(pid_t)json_get_int(value, "pid", 0), json_get_int(value, "started", 0), ""};
+    snprintf(identity.boot, sizeof identity.boot, "%s", json_get_text(value, "boot", ""));
+    return identity;
+}

@@ -1,0 +1,32 @@
+/* Names a process beyond doubt: a process id alone is used again, and means nothing after a reboot. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+
+struct identity {
+    pid_t pid;
+    int64_t started; /* clock ticks since boot */
+    char boot[40];
+};
+
+/* What /proc says about a process. */
+struct process_facts {
+    pid_t parent, group;
+    int64_t started;
+    bool ended; /* a zombie */
+};
+
+/* False if there is no such process. */
+bool process_facts_read(pid_t pid, struct process_facts *facts);
+
+struct identity identity_of(pid_t pid);
+/* Only meaningful on the host where the process was started. */
+bool identity_alive(const struct identity *identity);
+bool identity_same_boot(const struct identity *identity);
+/* Returns whether the process was still there to get the signal. */
+bool identity_signal(const struct identity *identity, int signal_id);
+json_t *identity_to_json(const struct identity *identity);
+/* Anything else gives an identity that is never alive. */
+struct identity identity_from_json(const json_t *value);

@@ -1,0 +1,49 @@
+/* Addresses, ports and sockets. Addresses are numeric: no name is ever resolved, and no proxy is used. */
+#pragma once
+
+#include "base/json.h"
+
+struct address {
+    char ip[48]; /* or, starting with @, the name of an abstract Unix socket */
+    char interface[16];
+};
+
+struct addresses {
+    struct address *items;
+    size_t count;
+};
+
+struct port_range {
+    int min, max; /* 0: any */
+};
+
+#define AUTO_ADDRESSES AUTO(addresses_release)
+
+/*
+ * This host's addresses that others might reach, the likeliest first: IPv4 before IPv6, real interfaces
+ * before bridges and tunnels. `interfaces` (comma-separated names or patterns, or NULL) narrows them down; it
+ * is an error if that leaves none.
+ */
+int addresses_of_host(struct addresses *addresses, const char *interfaces, struct error *err);
+void addresses_add(struct addresses *addresses, const char *ip, const char *interface);
+json_t *addresses_to_json(const struct addresses *addresses);
+void addresses_from_json(struct addresses *addresses, const json_t *array);
+void addresses_release(struct addresses *addresses);
+/* 10.0.0.1:80 or [fd00::1]:80 */
+void address_format(struct buffer *out, const char *ip, int port);
+
+/*
+ * Each of these returns a non-blocking socket for the caller to close. A reserved port is bound but not
+ * listening: nobody is given it by chance, no other run reserves it, and a task that sets SO_REUSEADDR can
+ * bind it.
+ */
+int net_reserve_port(struct port_range range, int *port, struct error *err);
+int net_listen_tcp(struct port_range range, int *port, struct error *err);
+int net_listen_unix(const char *name, struct error *err);
+/* The socket turns writable when the attempt is over; net_connect_result then says how it went. */
+int net_connect(const char *ip, int port, struct error *err);
+int net_connect_result(int fd, struct error *err);
+/* Returns -1, with errno, if nobody is waiting. */
+int net_accept(int listener);
+/* The address of this end of a TCP connection; empty for other sockets. */
+struct address net_local_address(int fd);
