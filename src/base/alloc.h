@@ -13,7 +13,7 @@
 
 /* Walks `item`, a pointer, over `count` elements. */
 #define FOR_EACH(item, array, count) /* NOLINTNEXTLINE(bugprone-macro-parentheses) */                        \
-    for (__typeof__(&(array)[0]) item = (array); item && item < (array) + (count); item++)
+    for (__auto_type item = (array); item && item < (array) + (count); item++)
 
 /* Runs `function(&variable)` when the variable leaves its scope. */
 #define AUTO(function) __attribute__((cleanup(function)))
