@@ -14,6 +14,10 @@ enum {
     MAX_TASKS = 100000,
 };
 
+/* Small enough that sums of them cannot overflow: a hundred years, and 1024 TiB. */
+#define MAX_DURATION (INT64_C(36500) * 86400000)
+#define MAX_BYTES    (INT64_C(1) << 50)
+
 enum framework {
     FRAMEWORK_TORCH,
     FRAMEWORK_TENSORFLOW,
@@ -136,11 +140,17 @@ static inline bool command_given(const struct command *command)
     return command->text || command->argv.count;
 }
 
+/* Both end in NULL. A framework's place is its value; a cause's place is the number of its bit. */
+extern const char *const framework_names[];
+extern const char *const requeue_cause_names[];
+
 const char *framework_name(enum framework framework);
 
 json_t *plan_to_json(const struct plan *plan);
 /* Checks the version, and every index and count. On failure `plan` is left empty. */
 int plan_from_json(struct plan *plan, const json_t *value, struct error *err);
+void command_release(struct command *command);
+void host_release(struct host *host);
 void target_release(struct target *target);
 void plan_release(struct plan *plan);
 

@@ -1,0 +1,92 @@
+#include "job/plan.h"
+
+const char *const framework_names[] = {
+    [FRAMEWORK_TORCH] = "torch", [FRAMEWORK_TENSORFLOW] = "tensorflow",
+    [FRAMEWORK_JAX] = "jax",     [FRAMEWORK_LINGVO] = "lingvo",
+    [FRAMEWORK_NONE] = "none",   NULL,
+};
+
+const char *const requeue_cause_names[] = {"lost_node", "preemption", "time", NULL};
+
+const char *framework_name(enum framework framework)
+{
+    return framework_names[framework];
+}
+
+void command_release(struct command *command)
+{
+    free(command->text);
+    strings_release(&command->argv);
+    *command = (struct command){0};
+}
+
+void host_release(struct host *host)
+{
+    free(host->name);
+    free(host->destination);
+    *host = (struct host){0};
+}
+
+void target_release(struct target *target)
+{
+    free(target->name);
+    free(target->type);
+    free(target->root);
+    free(target->workdir);
+    free(target->interface);
+    FOR_EACH (host, target->hosts, target->host_count)
+        host_release(host);
+    free(target->hosts);
+    *target = (struct target){0};
+}
+
+static void role_release(struct role *role)
+{
+    free(role->name);
+    command_release(&role->run);
+    strings_release(&role->env);
+    free(role->init);
+    free(role->gpu_model);
+    free(role->label);
+    free(role->runtime);
+}
+
+static void shipping_release(struct shipping *shipping)
+{
+    free(shipping->folder);
+    free(shipping->git_url);
+    free(shipping->git_ref);
+    strings_release(&shipping->ignore);
+    strings_release(&shipping->pythonpath);
+    FOR_EACH (item, shipping->data, shipping->data_count) {
+        free(item->path);
+        free(item->from);
+        free(item->remote);
+        strings_release(&item->ignore);
+    }
+    free(shipping->data);
+}
+
+void plan_release(struct plan *plan)
+{
+    free(plan->name);
+    free(plan->file);
+    target_release(&plan->target);
+    FOR_EACH (role, plan->roles, plan->role_count)
+        role_release(role);
+    free(plan->roles);
+    free(plan->seats);
+    free(plan->nodes);
+    shipping_release(&plan->shipping);
+    free(plan->in_place);
+    strings_release(&plan->secrets);
+    strings_release(&plan->env);
+    free(plan->init);
+    command_release(&plan->setup);
+    strings_release(&plan->setup_cache);
+    FOR_EACH (command, plan->after, plan->after_count)
+        command_release(command);
+    free(plan->after);
+    free(plan->progress);
+    *plan = (struct plan){0};
+}
