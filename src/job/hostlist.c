@@ -92,11 +92,11 @@ static int expand(const char *front, const char *rest, struct strings *names, st
     return 0;
 }
 
-/* Finds the comma or the end that closes the first item. */
+/* Finds the comma, newline or end that closes the first item. */
 static int item_length(const char *text, size_t *length, struct error *err)
 {
     bool inside = false, paired = true;
-    for (*length = 0; paired && text[*length] && (inside || text[*length] != ','); ++*length) {
+    for (*length = 0; paired && text[*length] && (inside || !strchr(",\n", text[*length])); ++*length) {
         if (text[*length] == '[' || text[*length] == ']') {
             paired = inside == (text[*length] == ']');
             inside = !inside;

@@ -23,6 +23,8 @@ struct job {
 int job_load(struct job *job, const struct job_request *request, struct error *err);
 void job_release(struct job *job);
 
+#define AUTO_JOB AUTO(job_release)
+
 /*
  * For commands that need a target but no job: the one that `on` or `hosts` names, else the default, with all
  * its hosts and spares, and its `env`. Targets of ./muster.yaml count. The caller releases both.

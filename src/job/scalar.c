@@ -1,0 +1,163 @@
+#include "job/scalar.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "job/pattern.h"
+#include "job/plan.h"
+#include "job/suggest.h"
+#include "job/units.h"
+
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+enum {
+    MAX_ROLE_NAME = 64
+};
+
+bool scalar_is_absent(const struct shape *shape, const struct value *value)
+{
+    if (!value)
+        return true;
+    switch (shape->scalar) {
+    case SCALAR_EXACT:
+        return false;
+    /* An empty count is more likely an unset $N than a wish for the default. */
+    case SCALAR_COUNT:
+    case SCALAR_PROCS:
+    case SCALAR_GPUS:
+    case SCALAR_BOOL:
+        return value_is_null(value) && value->text[0];
+    case SCALAR_TARGET_PATH:
+        return value_is_null(value) && !text_is(value->text, "~");
+    default:
+        return value_is_null(value);
+    }
+}
+
+static bool is_one_of(const char *text, const char *const *words)
+{
+    for (; *words; words++)
+        if (strcasecmp(text, *words) == 0)
+            return true;
+    return false;
+}
+
+static bool is_name(const char *text, const char *characters)
+{
+    return (isalpha((unsigned char)text[0]) || text[0] == '_') && !text[strspn(text, characters)];
+}
+
+static int check_variable(const char *text, struct error *err)
+{
+    if (is_name(text, WORD_CHARACTERS ".-"))
+        return 0;
+    /* What follows an = may be a secret. */
+    int shown = (int)MIN(strcspn(text, "="), 60);
+    error_set(err, "'%.*s%s' is not a variable's name", shown, text, text[shown] ? "..." : "");
+    return error_hint(err, "a name has letters, digits and _, and does not start with a digit or $");
+}
+
+static int check_role(const char *text, struct error *err)
+{
+    if (text_is(text, "setup") || text_is(text, "after")) {
+        error_set(err, "a role cannot be named '%s'", text);
+        return error_hint(err, "that name is taken by the commands of the top-level key '%s'", text);
+    }
+    if (is_name(text, WORD_CHARACTERS "-") && strlen(text) <= MAX_ROLE_NAME)
+        return 0;
+    error_set(err, "'%.70s' is not a role's name", text);
+    return error_hint(err, "a name has up to %d letters, digits, _ and -, and starts with a letter or _",
+                      MAX_ROLE_NAME);
+}
+
+static int check_pattern(const char *text, struct error *err)
+{
+    struct pattern *pattern = pattern_compile(text, err);
+    if (!pattern)
+        return -1;
+    pattern_free(pattern);
+    return 0;
+}
+
+static int read_choice(const char *const *choices, const char *text, int64_t *number, struct error *err)
+{
+    for (*number = 0; choices[*number]; ++*number)
+        if (text_is(text, choices[*number]))
+            return 0;
+    error_set(err, "unknown value '%.60s'", text);
+    return suggest_word(text, choices, err);
+}
+
+static int read_bool(const char *text, int64_t *number, struct error *err)
+{
+    *number = is_one_of(text, (const char *const[]){"true", "yes", "on", "1", NULL});
+    if (*number || is_one_of(text, (const char *const[]){"false", "no", "off", "0", NULL}))
+        return 0;
+    return error_set(err, "'%.60s' is not true or false", text);
+}
+
+static int read_count(const struct shape *shape, const char *text, int64_t *number, struct error *err)
+{
+    if (text_to_int(text + (text[0] == '+'), shape->min, shape->max, number))
+        return 0;
+    error_set(err, "'%.60s' is not a whole number from %lld to %lld", text, (long long)shape->min,
+              (long long)shape->max);
+    if (shape->scalar == SCALAR_PROCS)
+        return error_hint(err, "write a number, or gpu for one task per GPU");
+    if (shape->scalar == SCALAR_GPUS)
+        return error_hint(err, "write how many each node needs, like 8 or H100:8");
+    return strchr(text, '$') ? error_hint(err, "variables are not expanded here; use --set KEY=$NAME") : -1;
+}
+
+static int read_gpus(const struct shape *shape, const char *text, int64_t *number, struct error *err)
+{
+    const char *colon = strrchr(text, ':');
+    return read_count(shape, colon && colon != text ? colon + 1 : text, number, err);
+}
+
+static int read_amount(const struct shape *shape, const char *text, int64_t *number, struct error *err)
+{
+    bool size = shape->scalar == SCALAR_SIZE;
+    if ((size ? size_parse : duration_parse)(text, number, err) < 0)
+        return -1;
+    if (*number >= shape->min)
+        return 0;
+    struct short_text least = size ? format_size((uint64_t)shape->min) : format_duration(shape->min);
+    return error_set(err, "'%.60s' is less than %s", text, least.text);
+}
+
+int scalar_read(const struct shape *shape, const char *text, int64_t *number, struct error *err)
+{
+    static const char *const no_limit[] = {"none",  "off",       "no",       "false",
+                                           "never", "unlimited", "infinite", NULL};
+    *number = 0;
+    if (shape->scalar != SCALAR_EXACT && !text[strspn(text, " \t\n")])
+        return error_set(err, "the value is empty");
+    switch (shape->scalar) {
+    case SCALAR_VARIABLE:
+        return check_variable(text, err);
+    case SCALAR_ROLE:
+        return check_role(text, err);
+    case SCALAR_PATTERN:
+        return check_pattern(text, err);
+    case SCALAR_CHOICE:
+        return read_choice(shape->choices, text, number, err);
+    case SCALAR_BOOL:
+        return read_bool(text, number, err);
+    case SCALAR_COUNT:
+        return read_count(shape, text, number, err);
+    case SCALAR_PROCS:
+        *number = PROCS_PER_GPU;
+        return strcasecmp(text, "gpu") == 0 ? 0 : read_count(shape, text, number, err);
+    case SCALAR_GPUS:
+        return read_gpus(shape, text, number, err);
+    case SCALAR_TIME_LIMIT:
+        return is_one_of(text, no_limit) ? 0 : read_amount(shape, text, number, err);
+    case SCALAR_SIZE:
+    case SCALAR_DURATION:
+        return read_amount(shape, text, number, err);
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,9 @@
+/* Sizes and durations as people write them. */
+#pragma once
+
+#include "base/error.h"
+
+/* 48 GiB, 48G, 1.5TB. Every unit is a power of 1024, as on schedulers. Only 0 needs no unit. */
+int size_parse(const char *text, int64_t *bytes, struct error *err);
+/* 90m, 1h30m, 1.5h, 500ms, 72:00:00, 3-00:00:00, 3-12. Only 0 needs no unit. */
+int duration_parse(const char *text, int64_t *ms, struct error *err);
