@@ -79,8 +79,9 @@ class Namespace:
         init = Process.load(self._record)
         if init:
             init.signal(signal.SIGKILL)
-        # It cannot finish dying before this program has reaped what it started in there.
-        for child in self._children:
+        # It cannot finish dying before this program has reaped what it started in there,
+        # so unshare, which is its parent and the oldest child here, comes last.
+        for child in reversed(self._children):
             child.wait()
         self._children.clear()
         until(lambda: not self.alive, "the namespace to end")

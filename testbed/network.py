@@ -50,6 +50,18 @@ class Switch:
         self.namespace.run(["ip", "link", "delete", f"port{port}"])
 
 
+def add_cable(interface: str, near: tuple[Namespace, str], far: tuple[Namespace, str]) -> None:
+    """A second network between two hosts. Each end is a host and its ADDRESS/PREFIX."""
+    with open(f"/proc/{far[0].init.pid}/ns/net", "rb") as other:
+        peer = ["peer", "name", interface, "netns", f"/proc/self/fd/{other.fileno()}"]
+        near[0].run(
+            ["ip", "link", "add", interface, "type", "veth", *peer], pass_fds=[other.fileno()]
+        )
+    for host, own in (near, far):
+        batch = f"address add {own} dev {interface}\nlink set {interface} up\n"
+        host.run(["ip", "-batch", "-"], stdin=batch)
+
+
 def drop_from(host: Namespace, table: str, addresses: Iterable[str]) -> None:
     """Drops on arrival: a sender whose own firewall dropped the packets would be told."""
     rules = f"""

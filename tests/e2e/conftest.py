@@ -1,0 +1,79 @@
+"""Runs each test once for every target that it applies to."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.paths import BINARY  # noqa: E402
+from harness.targets import CAPABILITIES, TARGETS, Ssh  # noqa: E402
+from harness.user import Muster  # noqa: E402
+
+
+def pytest_configure(config):
+    if not BINARY.exists() and not config.option.collectonly:
+        raise pytest.UsageError(f"{BINARY} is not built; run make")
+
+
+def pytest_generate_tests(metafunc):
+    if "target" not in metafunc.fixturenames:
+        return
+    needs = {name for mark in metafunc.definition.iter_markers("needs") for name in mark.args}
+    assert needs <= CAPABILITIES.keys(), f"unknown capability in {needs}"
+    # A folder named after a target holds the tests of that target alone.
+    folder = metafunc.definition.path.parent.name
+    candidates = [folder] if folder in TARGETS else list(TARGETS)
+    names = [name for name in candidates if needs <= TARGETS[name].capabilities]
+    metafunc.parametrize("target", names, indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"CI must run every test. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def open_target():
+    """Starts each target when it is first needed, and keeps it for the rest of the tests."""
+    opened = {}
+    with ExitStack() as stack:
+
+        def open_once(name):
+            if name not in opened:
+                opened[name] = stack.enter_context(TARGETS[name].open())
+            return opened[name]
+
+        yield open_once
+
+
+@pytest.fixture
+def target(request, open_target):
+    target = open_target(request.param)
+    yield target
+    target.set_gpus(0)
+
+
+@pytest.fixture
+def muster(target):
+    user = Muster(target)
+    yield user
+    user.close()
+
+
+@pytest.fixture
+def muster_on():
+    """Starts ssh hosts for this test alone, to be unusual or to be broken; returns their user."""
+    with ExitStack() as stack:
+
+        def start(*hosts):
+            user = Muster(stack.enter_context(Ssh.open(hosts)))
+            stack.callback(user.close)
+            return user
+
+        yield start

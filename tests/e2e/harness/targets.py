@@ -1,0 +1,113 @@
+"""The targets that the conformance suite runs on. A new backend adds one class to TARGETS."""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness.paths import BINARY
+from harness.this_machine import ThisMachine
+from testbed import HOME, HostSpec, Testbed, unavailable_reason
+
+CAPABILITIES = {
+    "in_place": "a run works in the caller's folder, with the caller's environment",
+    "snapshot": "a run works in a copy, and its outputs are fetched",
+    "separate_hosts": "the first three nodes each get a host, with a network and disk of its own",
+    "finds_gpus": "GPUs are found with nvidia-smi and dealt out by muster, not by a scheduler",
+}
+
+
+class Target:
+    """A place to run jobs, and the machine from which the user does so."""
+
+    name: str
+    capabilities: frozenset[str]
+
+    def __init__(self, laptop, hosts, bed=None, home=HOME, scratch="/tmp/scratch"):
+        self.laptop = laptop
+        self.hosts = hosts
+        self.bed = bed
+        self.home = home
+        self.scratch = scratch
+        """A folder at the same path on every machine, emptied after each test."""
+        laptop.install(BINARY, "muster")
+
+    @classmethod
+    def open(cls):
+        """A context manager that starts the target; it then serves many tests."""
+        raise NotImplementedError
+
+    def definition(self) -> dict:
+        """Its entry in targets.yaml."""
+        raise NotImplementedError
+
+    @property
+    def machines(self):
+        return [self.laptop, *(host for host in self.hosts if host is not self.laptop)]
+
+    def can(self, capability):
+        assert capability in CAPABILITIES
+        return capability in self.capabilities
+
+    def set_gpus(self, count):
+        for host in self.hosts:
+            host.set_gpus(count)
+
+    def processes(self):
+        """The user's processes on every machine, apart from logins, which may be kept open."""
+        return [
+            process
+            for machine in self.machines
+            for process in machine.processes()
+            if not process.name.startswith("ssh") and process.name != "delay-proxy"
+        ]
+
+
+class Local(Target):
+    name = "local"
+    capabilities = frozenset({"in_place", "finds_gpus"})
+
+    @classmethod
+    @contextmanager
+    def open(cls):
+        if unavailable_reason():
+            with tempfile.TemporaryDirectory(prefix="muster-") as folder:
+                machine = ThisMachine(Path(folder))
+                yield cls(machine, [machine], home=folder, scratch=f"{folder}/scratch")
+        else:
+            with Testbed.start([]) as bed:
+                yield cls(bed.laptop, [bed.laptop], bed)
+
+    def definition(self):
+        return {"type": "local"}
+
+
+class Ssh(Target):
+    name = "ssh"
+    capabilities = frozenset({"snapshot", "separate_hosts", "finds_gpus"})
+
+    # No host knows another's name, no two call their interface the same, and all have the same
+    # docker0 address: every test must pass on a network as awkward as real ones are.
+    HOSTS = tuple(
+        HostSpec(name, interface=interface, docker0=True, knows_peers=False)
+        for name, interface in (("gpu1", "eno1"), ("gpu2", "eth0"), ("gpu3", "ens3"))
+    )
+
+    @classmethod
+    @contextmanager
+    def open(cls, hosts=HOSTS):
+        if reason := unavailable_reason():
+            pytest.skip(reason)
+        with Testbed.start(hosts) as bed:
+            yield cls(bed.laptop, bed.hosts, bed)
+
+    def definition(self):
+        return {"type": "ssh", "hosts": [host.name for host in self.hosts]}
+
+    @property
+    def machines(self):
+        return [machine for machine in super().machines if machine.alive]
+
+
+TARGETS = {target.name: target for target in (Local, Ssh)}

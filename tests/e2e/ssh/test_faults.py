@@ -1,0 +1,160 @@
+"""Cut connections, lost hosts and full disks."""
+
+from contextlib import suppress
+
+import pytest
+
+from testbed import HostSpec, numbered_hosts
+from testbed.wait import until
+
+COUNT = "seq 1 1000; sh hold; seq 1001 50000; sh mark counted.$RANK; sh hold end"
+NUMBERS = [str(number) for number in range(1, 50001)]
+FIRST_ATTEMPT_WAITS = (
+    'echo "$MUSTER_ATTEMPT on $(hostname)"; [ $MUSTER_ATTEMPT = 1 ] || sh hold never'
+)
+
+
+def cut_connections(muster):
+    for process in muster.laptop.processes():
+        if process.name == "ssh":
+            process.kill()
+
+
+def with_a_spare(muster_on, **job):
+    muster = muster_on(*numbered_hosts(3))
+    muster.configure(hosts=["gpu1", "gpu2"], spares=["gpu3"])
+    muster.job(nodes=2, host_timeout="2s", **job)
+    return muster, muster.target.bed
+
+
+def test_after_a_dropped_connection_the_log_resumes_with_no_gap_or_repeat(muster_on):
+    muster = muster_on(*numbered_hosts(2))
+    muster.job(nodes=2, run=COUNT)
+    running = muster.follow().expect("] 1000\n", 2)
+    cut_connections(muster)
+    muster.release()
+    running.expect("] 2000\n")
+    cut_connections(muster)
+    muster.release("end")
+    assert running.finish().lines == {"worker.0": NUMBERS, "worker.1": NUMBERS}
+
+
+def test_a_run_restarts_and_ends_while_the_laptop_is_off(muster_on):
+    muster = muster_on(*numbered_hosts(2))
+    muster.job(nodes=2, retries=1, run="sh hold; [ $MUSTER_ATTEMPT = 1 ]; echo done | tee out")
+    muster.detach()
+    muster.laptop.kill()
+    muster.release()
+    until(lambda: not muster.own_processes("coordinator"), "the run to end")
+    muster.target.bed.boot(muster.laptop)
+
+    assert muster.status()["state"] == "succeeded"
+    assert muster("logs").lines == {"worker.0": ["done"], "worker.1": ["done"]}
+    muster("fetch", "--to", "results")
+    assert muster.path("results/out").read_text() == "done\n"
+
+
+def test_a_run_out_of_reach_is_unknown_and_can_be_forgotten(muster_on):
+    muster = muster_on(HostSpec("gpu1"))
+    muster.job(run="sh hold")
+    run = muster.detach()
+    muster.target.hosts[0].kill()
+    cut_connections(muster)
+    muster.laptop.write(".ssh/config", "ConnectTimeout 1\n")
+    assert muster.status()["state"] == "unknown"
+    assert "--forget" in muster("rm", run, status=1).stderr
+    muster("rm", "--forget", run)
+    assert muster.runs() == []
+
+
+def test_a_network_blip_restarts_nothing_and_loses_no_output(muster_on):
+    muster = muster_on(*numbered_hosts(2))
+    bed = muster.target.bed
+    muster.job(nodes=2, run=COUNT)
+    running = muster.follow().expect("] 1000\n", 2)
+    bed.partition([bed["gpu2"]])
+    muster.release()
+    muster.await_mark("counted.1")
+    bed.heal()
+    muster.release("end")
+    assert running.finish().lines == {"worker.0": NUMBERS, "worker.1": NUMBERS}
+    assert muster.status()["attempt"] == 0
+
+
+def test_a_dead_hosts_node_moves_to_a_spare_without_spending_a_retry(muster_on):
+    muster, bed = with_a_spare(
+        muster_on, setup="touch ready", run=f"[ -e ready ]; {FIRST_ATTEMPT_WAITS}"
+    )
+    running = muster.follow().expect("] 0 on", 2)
+    bed["gpu2"].kill()
+    assert running.finish().lines == {
+        "worker.0": ["0 on gpu1", "1 on gpu1"],
+        "worker.1": ["0 on gpu2", "1 on gpu3"],
+    }
+    assert "gpu2" in running.stderr
+    assert muster.task_hosts() == {"worker.0": "gpu1", "worker.1": "gpu3"}
+
+
+def test_a_host_that_is_cut_off_kills_its_tasks_before_they_start_elsewhere(muster_on):
+    script = "trap '' TERM; sh mark attempt.$MUSTER_ATTEMPT; echo up; sh hold end"
+    muster, bed = with_a_spare(muster_on, grace="1s", run=script)
+    running = muster.follow().expect("] up", 2)
+    bed.partition([bed["gpu2"]])
+    muster.await_mark("attempt.1")
+    assert not [process for process in bed["gpu2"].processes() if "hold" in process.argv]
+    bed.heal()
+    muster.release("end")
+    running.finish()
+    assert muster.task_hosts()["worker.1"] == "gpu3"
+
+
+@pytest.mark.parametrize(
+    ("target_keys", "job"),
+    [({}, {}), ({"spares": ["gpu3"]}, {"requeues": 0})],
+    ids=["no spare", "no requeues"],
+)
+def test_a_lost_host_that_cannot_be_replaced_fails_the_run(muster_on, target_keys, job):
+    muster, bed = with_a_spare(muster_on, run=FIRST_ATTEMPT_WAITS, **job)
+    muster.configure(hosts=["gpu1", "gpu2"], **target_keys)
+    running = muster.follow().expect("] 0 on", 2)
+    bed["gpu2"].kill()
+    assert "gpu2" in running.finish(125).stderr
+    status = muster.status()
+    assert (status["state"], status["cause"]["host"]) == ("failed", "gpu2")
+
+
+def test_losing_an_idle_spare_disturbs_nothing(muster_on):
+    muster, bed = with_a_spare(muster_on, run="echo up; sh hold; sleep 4")
+    running = muster.follow().expect("] up", 2)
+    bed["gpu3"].kill()
+    muster.release()
+    assert running.finish().lines == {"worker.0": ["up"], "worker.1": ["up"]}
+
+
+def test_when_the_coordinators_host_dies_the_others_clean_up_and_the_run_is_lost(muster_on):
+    muster, bed = with_a_spare(muster_on, run=FIRST_ATTEMPT_WAITS)
+    muster.detach()
+    muster.await_log("0 on", 2)
+    bed["gpu1"].kill()
+    until(lambda: not muster.target.processes(), "the agents to clean up")
+    cut_connections(muster)
+    muster.laptop.write(".ssh/config", "ConnectTimeout 1\n")
+    assert muster.status()["state"] == "lost"
+    bed.boot(bed["gpu1"])
+    assert muster.status()["state"] == "lost"
+
+
+@pytest.mark.parametrize("full", ["gpu1", "gpu2"])
+def test_a_full_disk_is_reported_and_does_not_kill_the_run(muster_on, full):
+    muster = muster_on(*numbered_hosts(2, home_size="32m"))
+    muster.job(nodes=2, run=COUNT)
+    running = muster.follow().expect("] 1000\n", 2)
+    with suppress(OSError):
+        muster.target.bed[full].path("filler").write_bytes(bytes(32 << 20))
+    muster.release()
+    muster.await_mark("counted.0")
+    muster.await_mark("counted.1")
+    muster.release("end")
+    message = running.finish().stderr
+    assert full in message
+    assert "space" in message or "full" in message
