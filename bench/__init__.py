@@ -1,0 +1,1 @@
+"""Benchmarks that measure muster beside another tool, on the same hosts in the same run."""
