@@ -15,8 +15,8 @@ int check_form(const struct shape *shape, const struct value *value, const char 
         return 0;
     const char *found = value->form == FORM_TEXT ? "text" : value->form == FORM_LIST ? "a list" : "a mapping";
     error_at(value->at, err, "%s must be %s, not %s", what, shape->wanted, found);
-    const char *advice = value->text ? slip_separator(value->text) : NULL;
-    if (advice || (advice = shape->advice))
+    const char *advice = value->text ? slip_lookalike(value->text) : NULL;
+    if (advice || (value->text && (advice = slip_separator(value->text))) || (advice = shape->advice))
         error_hint(err, "%s", advice);
     return -1;
 }

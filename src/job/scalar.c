@@ -83,7 +83,7 @@ static int check_pattern(const char *text, struct error *err)
 static int read_choice(const char *const *choices, const char *text, int64_t *number, struct error *err)
 {
     for (*number = 0; choices[*number]; ++*number)
-        if (text_is(text, choices[*number]))
+        if (strcasecmp(text, choices[*number]) == 0)
             return 0;
     error_set(err, "unknown value '%.60s'", text);
     return suggest_word(text, choices, err);
@@ -99,7 +99,9 @@ static int read_bool(const char *text, int64_t *number, struct error *err)
 
 static int read_count(const struct shape *shape, const char *text, int64_t *number, struct error *err)
 {
-    if (text_to_int(text + (text[0] == '+'), shape->min, shape->max, number))
+    /* Programs that write job files may turn 2 into 2.0. */
+    AUTO_FREE char *whole = xstrndup(text, strlen(text) - (text_ends(text, ".0") ? 2 : 0));
+    if (text_to_int(whole + (whole[0] == '+'), shape->min, shape->max, number))
         return 0;
     error_set(err, "'%.60s' is not a whole number from %lld to %lld", text, (long long)shape->min,
               (long long)shape->max);

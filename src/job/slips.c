@@ -21,6 +21,8 @@ static const struct slip slips[] = {
     {"unexpected end of stream", "this quote is never closed", "add the closing quote", true},
     {"unexpected document indicator", "this quote is never closed", "add the closing quote", true},
     {"unknown escape", "unknown escape in double quotes", "use single quotes, which keep every backslash"},
+    {"invalid Unicode character escape", "this escape is not a whole character",
+     "write the character itself, or use the form \\U0001F600"},
     {"hexdecimal", "unknown escape in double quotes", "use single quotes, which keep every backslash"},
     {"expected ':'", "this line has no key", "write 'key: value', or indent the line if it continues a value",
      true},
@@ -35,7 +37,6 @@ static const struct slip slips[] = {
     {"alphabetic or numeric", "YAML reads a leading * or & as an alias or anchor",
      "put the text in quotes, as in \"*.pyc\"", true},
     {"cannot start any token", "text cannot start with this character", "put it in quotes"},
-    {"expected comment or line break", "text on the same line as | or >", "start the text on the next line"},
     {"tag", "YAML reads a leading ! as a tag", "put the text in quotes", true},
 };
 
@@ -86,9 +87,15 @@ static bool explain_line(const struct scene *scene, struct origin at, struct err
     } else if (text_starts(scene->line, "```")) {
         text = "a Markdown code fence";
         hint = "remove the lines with ```";
-    } else if (scene->rest[0] == '[' && strstr(scene->problem, "expected ','")) {
-        text = "a [ in the middle of an item";
+    } else if (text_starts(scene->line + indent, "//")) {
+        text = "// does not start a comment in YAML";
+        hint = "use #";
+    } else if ((scene->rest[0] == '[' || scene->rest[0] == '{') && strstr(scene->problem, "expected ','")) {
+        text = "a bracket in the middle of an item";
         hint = "put the item in quotes, as in [\"gpu[01-04]\"]";
+    } else if (text_starts(scene->rest, "& ") || strstr(scene->problem, "comment or line break")) {
+        text = "YAML gives &, | and > a meaning of their own here";
+        hint = QUOTE_IT;
     }
     if (text) {
         error_at(at, err, "%s", text);
@@ -122,7 +129,10 @@ static void explain_words(const struct scene *scene, struct origin at, struct or
 static bool explain_missing_key(const struct source *source, size_t line, struct error *err)
 {
     AUTO_FREE char *text = source_line(source, line, 0);
-    const char *hint = slip_separator(text) ? slip_separator(text) : slip_lookalike(text);
+    if (!strstr(text, ": ") &&
+        explain_line(&(struct scene){"", "", text, ""}, source_origin(source, line, 0), err))
+        return true;
+    const char *hint = slip_lookalike(text) ? slip_lookalike(text) : slip_separator(text);
     if (!hint || strstr(text, ": ") || text[strspn(text, " ")] == '#')
         return false;
     error_at(source_origin(source, line, strspn(text, " ")), err, "this line has no key");
