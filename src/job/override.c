@@ -46,7 +46,7 @@ static struct value *open_mapping(struct loader *loader, const struct shape *sha
     if (old && check_form(shape, old, "this", loader->err) < 0)
         return NULL;
     struct value *draft = map_draft(&loader->tree, old, at);
-    if (!value_is_null(old) && old->form != FORM_MAP && shape->shorthand)
+    if (old && !value_is_null(old) && old->form != FORM_MAP && shape->shorthand)
         map_put(&loader->tree, draft, shape->shorthand, old);
     return draft;
 }

@@ -243,6 +243,17 @@ static int read_target(struct loader *loader, const struct entry *chosen)
     return read_hosts(loader, type, what);
 }
 
+static void warn_about_other_targets(struct loader *loader, const char *name)
+{
+    AUTO_FREE char *own = xasprintf("targets.%s", name);
+    FOR_EACH (setting, loader->request->set.items, loader->request->set.count) {
+        bool for_this_one = text_starts(*setting, own) && strchr(".=", (*setting)[strlen(own)]);
+        if (text_starts(*setting, "targets.") && !for_this_one)
+            strings_addf(&loader->job->warnings, "--set %.*s: has no effect: the target is '%s'",
+                         (int)strcspn(*setting, "="), *setting, name);
+    }
+}
+
 int target_choose(struct loader *loader)
 {
     if (loader->request->on && loader->request->hosts) {
@@ -254,5 +265,6 @@ int target_choose(struct loader *loader)
         return -1;
     const struct value *name = chosen_name(loader), *targets = map_get(loader->root, "targets");
     const struct entry *chosen = map_find(targets, name->text);
+    warn_about_other_targets(loader, name->text);
     return chosen ? read_target(loader, chosen) : refuse_name(loader, name, targets);
 }

@@ -72,6 +72,9 @@ static void the_files_targets_beat_the_users(void **state)
     assert_seats(fixture_load(fixture, "run: x\n", NULL), "user-a:worker");
     assert_seats(fixture_load(fixture, "run: x\ntarget: b.lab\n", NULL), "user-b:worker");
     assert_seats(fixture_load(fixture, NULL, ARGS("--set", "targets.b.lab.hosts=[c]")), "c:worker");
+    assert_int_equal(fixture->job.warnings.count, 0);
+    fixture_load(fixture, NULL, ARGS("--set", "targets.a.root=/r"));
+    assert_strings(&fixture->job.warnings, "--set targets.a.root: has no effect: the target is 'b.lab'");
     assert_string_equal(fixture_load(fixture, NULL, ARGS("--on", "local"))->target.type, "local");
     const struct plan *plan = fixture_load(fixture, "run: x\ntargets: {a: {hosts: file-a}}\n", NULL);
     assert_seats(plan, "file-a:worker");
