@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "job/slips.h"
 
+enum {
+    LONGEST_WORD = 100
+};
+
 struct meaning {
     const char *words; /* separated by spaces */
     const char *text;
@@ -51,7 +55,8 @@ static char *squeeze(const char *text)
 
 static bool among(const char *word, const char *words)
 {
-    AUTO_FREE char *wanted = squeeze(word);
+    AUTO_FREE char *front = xstrndup(word, LONGEST_WORD);
+    AUTO_FREE char *wanted = squeeze(front);
     AUTO_FREE char *all = squeeze(words ? words : "");
     AUTO_STRINGS struct strings list = {0};
     strings_split(&list, all, ' ');
