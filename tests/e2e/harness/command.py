@@ -90,7 +90,7 @@ class Command:
     def read_until(self, condition, what, timeout=TIMEOUT):
         deadline = time.monotonic() + timeout
         while not condition():
-            assert self._streams, f"the output ended without {what}: {self}"
+            assert self._may_print(), f"the output ended without {what}: {self}"
             assert time.monotonic() < deadline, f"gave up waiting for {what}: {self}"
             self._read(0.05)
 
@@ -112,6 +112,9 @@ class Command:
     def close_output(self):
         while self._streams:
             os.close(self._streams.popitem()[0])
+
+    def _may_print(self):
+        return bool(self._streams)
 
     def _read(self, timeout):
         ready = select.select(list(self._streams), [], [], timeout)[0]
@@ -139,6 +142,7 @@ class TerminalCommand(Command):
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), self._device)
         self.process = machine.popen(["setsid", "--ctty", *self.argv], **streams, **options)
         self._streams = {self._terminal: self.raw_stdout}
+        self._ended = False
 
     def type(self, keys):
         os.write(self._terminal, keys.encode())
@@ -154,9 +158,7 @@ class TerminalCommand(Command):
         self.type(f"{secret}\n")
 
     def finish(self, status=0, timeout=TIMEOUT):
-        self.read_until(lambda: self.process.poll() is not None, "the command's end", timeout)
-        while self._streams and self._read(0):
-            pass
+        self.read_until(lambda: self._ended, "the command's end", timeout)
         assert status in (None, self.status), f"expected status {status} of {self}"
         return self
 
@@ -165,3 +167,13 @@ class TerminalCommand(Command):
         if self._streams:
             os.close(self._device)
         super().close_output()
+
+    def _may_print(self):
+        return not self._ended
+
+    def _read(self, timeout):
+        """The terminal stays open for `answer` to inspect, so its end is silence after the exit."""
+        exited = self.process.poll() is not None
+        was_ready = super()._read(0 if exited else timeout)
+        self._ended = exited and not was_ready
+        return was_ready
