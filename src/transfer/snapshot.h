@@ -3,6 +3,7 @@
 
 #include "job/plan.h"
 
+struct manifest;
 struct snapshot;
 
 /*
@@ -19,3 +20,8 @@ json_t *snapshot_summary(const struct snapshot *snapshot);
 int snapshot_explain(const struct snapshot *snapshot, const char *path, bool *shipped, struct buffer *reason,
                      struct error *err);
 void snapshot_free(struct snapshot *snapshot);
+
+/* The rest is for the engine. */
+const struct manifest *snapshot_manifest(const struct snapshot *snapshot);
+/* The folder of the client's caches that is kept for this snapshot's sources. */
+const char *snapshot_cache(const struct snapshot *snapshot);

@@ -55,4 +55,5 @@ int transfer_gc(const struct transfer_site *site, uint64_t *freed_bytes, struct 
 /* The gate's half: serves SERVICE_TRANSFER on `link` for the absolute folder `root`. */
 struct transfer_server;
 struct transfer_server *transfer_server_new(struct event_base *loop, struct link *link, const char *root);
+/* To be called before the link is freed. */
 void transfer_server_free(struct transfer_server *server);

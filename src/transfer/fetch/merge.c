@@ -1,0 +1,75 @@
+#include "transfer/fetch/merge.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "transfer/fetch/outputs.h"
+
+void deliveries_add(struct deliveries *deliveries, const struct manifest *manifest, size_t source)
+{
+    size_t piece = 0;
+    FOR_EACH (part, manifest->parts, manifest->count) {
+        FOR_EACH (entry, part->listing.entries, part->listing.count) {
+            char *path = path_join(part->kind == PART_LOGS ? FETCHED_LOGS : "", entry->path);
+            *ARRAY_PUSH(deliveries->items, deliveries->count) =
+                (struct delivery){path, path, entry, source, piece};
+            piece += entry_piece_count(entry);
+        }
+    }
+}
+
+static int by_path(const void *a, const void *b)
+{
+    const struct delivery *first = a, *second = b;
+    int order = path_compare(first->path, second->path);
+    return order ? order : (first->source > second->source) - (first->source < second->source);
+}
+
+static void move_below_host(struct delivery *delivery, const char *host)
+{
+    char *path = xasprintf("hosts/%s/%s", host, delivery->path);
+    delivery->own_path = path + strlen(path) - strlen(delivery->path);
+    free(delivery->path);
+    delivery->path = path;
+}
+
+static void sort_and_thin(struct deliveries *deliveries, struct strings *clashes)
+{
+    qsort(deliveries->items, deliveries->count, sizeof *deliveries->items, by_path);
+    size_t kept = 1;
+    FOR_EACH (delivery, deliveries->items + 1, deliveries->count - 1) {
+        const struct delivery *before = &deliveries->items[kept - 1];
+        if (!text_is(before->path, delivery->path)) {
+            deliveries->items[kept++] = *delivery;
+            continue;
+        }
+        if (!entry_same(before->entry, delivery->entry))
+            strings_add(clashes, delivery->path);
+        free(delivery->path);
+    }
+    deliveries->count = kept;
+}
+
+void deliveries_merge(struct deliveries *deliveries, const char *const *names, struct strings *clashes)
+{
+    struct delivery *items = deliveries->items;
+    if (!deliveries->count)
+        return;
+    qsort(items, deliveries->count, sizeof *items, by_path);
+    for (size_t first = 0, end; first < deliveries->count; first = end) {
+        bool agreed = true;
+        for (end = first + 1; end < deliveries->count && text_is(items[end].path, items[first].path); end++)
+            agreed &= entry_same(items[end].entry, items[first].entry);
+        for (size_t i = first; !agreed && i < end; i++)
+            if (items[i].entry->kind != ENTRY_FOLDER)
+                move_below_host(&items[i], names[items[i].source]);
+    }
+    sort_and_thin(deliveries, clashes);
+}
+
+void deliveries_release(struct deliveries *deliveries)
+{
+    FOR_EACH (delivery, deliveries->items, deliveries->count)
+        free(delivery->path);
+    free(deliveries->items);
+    *deliveries = (struct deliveries){0};
+}

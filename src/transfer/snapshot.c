@@ -1,0 +1,388 @@
+#include "transfer/snapshot.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "transfer/content/scan.h"
+#include "transfer/content/walk.h"
+#include "transfer/select/git.h"
+#include "transfer/select/review.h"
+
+enum {
+    LARGEST_SHOWN = 5
+};
+
+struct snapshot {
+    struct manifest manifest;
+    struct omissions *omitted; /* for each part */
+    char *cache;
+    char *unshipped; /* why no code is shipped, or NULL */
+    char *project;   /* where paths typed for --why start from, if the code comes from git */
+    json_t *git;
+};
+
+struct taking {
+    struct snapshot *snapshot;
+    const struct plan *plan;
+    const char *state;
+    struct omissions never;
+    struct strings *notices;
+};
+
+static struct part *add_part(struct snapshot *snapshot, enum part_kind kind, const char *name,
+                             const char *source)
+{
+    size_t count = snapshot->manifest.count;
+    (void)ARRAY_PUSH(snapshot->omitted, count);
+    return manifest_add(&snapshot->manifest, kind, name, source);
+}
+
+static bool still_there(const struct entry *entry, void *context)
+{
+    return entry->failure != ENOENT;
+}
+
+static int check_readable(const struct part *part, struct error *err)
+{
+    FOR_EACH (entry, part->listing.entries, part->listing.count) {
+        if (!entry->failure)
+            continue;
+        AUTO_FREE char *path = path_join(part->source, entry->path);
+        errno = entry->failure;
+        if (errno == ESTALE)
+            error_set(err, "'%s' changed while it was being read", path);
+        else
+            error_sys(err, "cannot read '%s'", path);
+        return error_hint(err, "if the job does not need it, list it under `ignore`");
+    }
+    return 0;
+}
+
+static int read_part(const struct taking *taking, struct part *part, const char *origin, struct error *err)
+{
+    AUTO_FREE char *key = xasprintf("%d %s", part->kind, origin);
+    struct digest name = digest_of(bytes_of(key));
+    AUTO_FREE char *cache = xasprintf("%s/%.32s.files", taking->snapshot->cache, digest_format(&name).text);
+    dir_make(AT_FDCWD, taking->snapshot->cache, 0700, NULL);
+    AUTO_PROGRESS struct progress progress = progress_start("reading");
+    scan_files_cached(&part->listing, part->source, cache, &progress);
+    listing_filter(&part->listing, still_there, NULL);
+    if (part_is_shared(part)) {
+        FOR_EACH (entry, part->listing.entries, part->listing.count) {
+            entry->mode = entry->kind == ENTRY_FOLDER ? 0555 : (entry->mode & 0555) | 0400;
+            entry->mtime = 0;
+        }
+    }
+    return check_readable(part, err);
+}
+
+static int take_folder(struct taking *taking, enum part_kind kind, const char *name, const char *folder,
+                       const struct strings *ignore, struct error *err)
+{
+    AUTO_FREE char *real = realpath(folder, NULL);
+    if (!real)
+        return error_sys(err, "cannot open the folder '%s'", folder);
+    struct part *part = add_part(taking->snapshot, kind, name, real);
+    struct omissions *omitted = &taking->snapshot->omitted[taking->snapshot->manifest.count - 1];
+    struct selection selection = {real, ignore, kind != PART_DATA, &taking->never};
+    if (select_files(&selection, &part->listing, omitted, taking->notices, err) < 0)
+        return -1;
+    if (kind == PART_WORK)
+        review_omissions(omitted, taking->notices);
+    if (selection.is_code)
+        review_size(part, taking->notices);
+    review_links(part, taking->notices);
+    const char *url = kind == PART_WORK ? taking->plan->shipping.git_url : NULL;
+    return read_part(taking, part, url ? url : real, err);
+}
+
+static int take_file(struct taking *taking, enum part_kind kind, const char *name, const char *path,
+                     struct error *err)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    struct stat info;
+    if (!real || stat(real, &info) < 0)
+        return error_sys(err, "cannot open '%s'", path);
+    if (!S_ISREG(info.st_mode))
+        return error_set(err, "'%s' is not a regular file", path);
+    const char *last = path_last_name(real);
+    AUTO_FREE char *folder = xstrndup(real, (size_t)(last - real));
+    struct part *part = add_part(taking->snapshot, kind, name, folder);
+    walk_add(&part->listing, &(struct walk_step){AT_FDCWD, real, last, &info});
+    if (read_part(taking, part, real, err) < 0)
+        return -1;
+    return part->listing.count ? 0 : error_set(err, "'%s' was removed while it was being read", path);
+}
+
+static void never_ship(struct taking *taking, const char *path, const char *reason)
+{
+    AUTO_FREE char *real = path ? realpath(path, NULL) : NULL;
+    if (real)
+        omissions_add(&taking->never, real, reason);
+}
+
+static void exclude_own_folders(struct taking *taking)
+{
+    AUTO_STRINGS struct strings env = {0};
+    env_inherit(&env);
+    const char *roots[] = {"~/.muster", taking->plan->target.root};
+    for (size_t i = 0; i < ARRAY_LEN(roots); i++) {
+        AUTO_FREE char *root = roots[i] ? path_expand(roots[i], &env, NULL) : NULL;
+        never_ship(taking, root && root[0] == '/' ? root : NULL, "muster's own folder is never shipped");
+    }
+    never_ship(taking, taking->state, "muster's own folder is never shipped");
+}
+
+static int take_code_folder(struct taking *taking, const char *folder, struct error *err)
+{
+    const struct plan *plan = taking->plan;
+    AUTO_FREE char *real = realpath(folder, NULL);
+    if (!real)
+        return error_sys(err, "cannot open the folder '%s'", folder);
+    FOR_EACH (item, plan->shipping.data, plan->shipping.data_count) {
+        AUTO_FREE char *path = path_join(real, item->path);
+        omissions_add(&taking->never, path, "`data` puts something else in its place");
+    }
+    FOR_EACH (role, plan->roles, plan->role_count)
+        never_ship(taking, role->runtime, "it is shipped as a `runtime` instead");
+
+    AUTO_CAPTURE struct capture status = {0};
+    AUTO_FREE char *top = git_find_top(real);
+    if (top)
+        git_state_start(&status, real);
+    int rc = take_folder(taking, PART_WORK, "", real, &plan->shipping.ignore, err);
+    if (rc == 0)
+        taking->snapshot->git = git_state_finish(&status);
+    return rc;
+}
+
+static int take_code(struct taking *taking, struct error *err)
+{
+    const struct shipping *shipping = &taking->plan->shipping;
+    if (!shipping->git_url)
+        return take_code_folder(taking, shipping->folder, err);
+    AUTO_FREE char *cache = path_join(taking->snapshot->cache, "git");
+    AUTO_FREE char *folder = git_checkout(shipping->git_url, shipping->git_ref, cache, err);
+    if (!folder)
+        return error_wrap(err, "cannot get the code from '%s'", shipping->git_url);
+    taking->snapshot->project = realpath(folder, NULL);
+    return take_code_folder(taking, folder, err);
+}
+
+static int take_data(struct taking *taking, const struct data_item *item, struct error *err)
+{
+    struct stat info;
+    if (!item->from)
+        return 0;
+    if (stat(item->from, &info) < 0) {
+        error_sys(err, "cannot open '%s'", item->from);
+        return error_hint(err, "for a path that exists on the target, write {remote: PATH}");
+    }
+    if (taking->plan->in_place)
+        return 0;
+    return S_ISDIR(info.st_mode) ? take_folder(taking, PART_DATA, item->path, item->from, &item->ignore, err)
+                                 : take_file(taking, PART_DATA_FILE, item->path, item->from, err);
+}
+
+static bool has_runtime(const struct manifest *manifest, const char *path)
+{
+    FOR_EACH (part, manifest->parts, manifest->count)
+        if (part->kind == PART_RUNTIME && text_is(part->name, path))
+            return true;
+    return false;
+}
+
+static int take_all(struct taking *taking, struct error *err)
+{
+    const struct plan *plan = taking->plan;
+    if (!plan->in_place)
+        exclude_own_folders(taking);
+    size_t own_folders = taking->never.count;
+    if (!taking->snapshot->unshipped && take_code(taking, err) < 0)
+        return -1;
+    while (taking->never.count > own_folders) {
+        struct omission *last = &taking->never.items[--taking->never.count];
+        free(last->path);
+        free(last->reason);
+    }
+    for (size_t i = 0; !plan->in_place && i < plan->shipping.pythonpath.count; i++) {
+        const char *folder = plan->shipping.pythonpath.items[i];
+        if (take_folder(taking, PART_LIBRARY, path_last_name(folder), folder, &(struct strings){0}, err) < 0)
+            return error_wrap(err, "pythonpath");
+    }
+    FOR_EACH (item, plan->shipping.data, plan->shipping.data_count)
+        if (take_data(taking, item, err) < 0)
+            return error_wrap(err, "data '%s'", item->path);
+    FOR_EACH (role, plan->roles, plan->role_count)
+        if (role->runtime && !has_runtime(&taking->snapshot->manifest, role->runtime) &&
+            take_file(taking, PART_RUNTIME, role->runtime, role->runtime, err) < 0)
+            return error_wrap(err, "the runtime of '%s'", role->name);
+    return 0;
+}
+
+struct snapshot *snapshot_take(const struct plan *plan, const char *state, struct strings *notices,
+                               struct error *err)
+{
+    struct snapshot *snapshot = xcalloc(1, sizeof *snapshot);
+    snapshot->cache = path_join(state, "cache");
+    if (plan->target.workdir)
+        snapshot->unshipped = xasprintf("the run works in the target's `workdir`, %s", plan->target.workdir);
+    else if (plan->in_place)
+        snapshot->unshipped = xasprintf("the run works in place, in %s", plan->in_place);
+    struct taking taking = {.snapshot = snapshot, .plan = plan, .state = state, .notices = notices};
+    int rc = take_all(&taking, err);
+    omissions_release(&taking.never);
+    if (rc == 0)
+        return snapshot;
+    snapshot_free(snapshot);
+    return NULL;
+}
+
+static const char *const part_labels[PART_KINDS] = {
+    [PART_WORK] = "code",      [PART_LIBRARY] = "pythonpath", [PART_DATA] = "data",
+    [PART_DATA_FILE] = "data", [PART_RUNTIME] = "runtime",
+};
+
+/* What a person would call the file. */
+static char *shown_path(const struct part *part, const struct entry *entry)
+{
+    bool single = part->kind == PART_DATA_FILE || part->kind == PART_RUNTIME;
+    AUTO_FREE char *path = single ? xstrdup(part->name) : path_join(part->name, entry->path);
+    return text_printable(path);
+}
+
+static void describe_largest(const struct manifest *manifest, struct buffer *out)
+{
+    struct piece largest[LARGEST_SHOWN + 1] = {{0}};
+    FOR_EACH (part, manifest->parts, manifest->count) {
+        FOR_EACH (entry, part->listing.entries, part->listing.count) {
+            size_t at = LARGEST_SHOWN;
+            for (; at > 0 && entry->size > (largest[at - 1].entry ? largest[at - 1].entry->size : 0); at--)
+                largest[at] = largest[at - 1];
+            largest[at] = (struct piece){.part = part, .entry = entry};
+        }
+    }
+    for (size_t i = 0; i < LARGEST_SHOWN && largest[i].entry; i++) {
+        AUTO_FREE char *path = shown_path(largest[i].part, largest[i].entry);
+        buffer_printf(out, "%s  %10s  %s\n", i ? "" : "largest files:\n",
+                      format_size(largest[i].entry->size).text, path);
+    }
+}
+
+void snapshot_describe(const struct snapshot *snapshot, struct buffer *out)
+{
+    AUTO_JSON json_t *summary = snapshot_summary(snapshot);
+    size_t files = (size_t)json_get_int(summary, "files", 0);
+    if (snapshot->unshipped)
+        buffer_printf(out, "no code is shipped: %s\n", snapshot->unshipped);
+    if (snapshot->manifest.count)
+        buffer_printf(out, "snapshot: %s in %zu file%s\n",
+                      format_size((uint64_t)json_get_int(summary, "bytes", 0)).text, files, plural(files));
+    FOR_EACH (part, snapshot->manifest.parts, snapshot->manifest.count) {
+        AUTO_FREE char *name = text_printable(part->name);
+        files = listing_files(&part->listing);
+        buffer_printf(out, "  %10s  %s%s%s, %zu file%s", format_size(listing_bytes(&part->listing)).text,
+                      part_labels[part->kind], name[0] ? " " : "", name, files, plural(files));
+        if (part->kind == PART_WORK && json_is_object(snapshot->git))
+            buffer_printf(out, ", commit %.12s%s", json_get_text(snapshot->git, "commit", ""),
+                          json_get_bool(snapshot->git, "dirty") ? " with uncommitted changes" : "");
+        buffer_add_char(out, '\n');
+    }
+    describe_largest(&snapshot->manifest, out);
+}
+
+json_t *snapshot_summary(const struct snapshot *snapshot)
+{
+    uint64_t files = 0, bytes = 0;
+    FOR_EACH (part, snapshot->manifest.parts, snapshot->manifest.count) {
+        files += listing_files(&part->listing);
+        bytes += listing_bytes(&part->listing);
+    }
+    return json_build("{s:I, s:I, s:O}", "files", (json_int_t)files, "bytes", (json_int_t)bytes, "git",
+                      snapshot->git ? snapshot->git : json_null());
+}
+
+/* Absolute, with every symlink resolved but a last one. */
+static char *locate(const struct snapshot *snapshot, const char *typed)
+{
+    AUTO_FREE char *path = path_join(snapshot->project ? snapshot->project : ".", typed);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    struct stat info;
+    if (lstat(path, &info) < 0)
+        return NULL;
+    if (!S_ISLNK(info.st_mode))
+        return realpath(path, NULL);
+    const char *last = path_last_name(path);
+    AUTO_FREE char *folder = xstrndup(path, (size_t)(last - path)), *real = realpath(folder, NULL);
+    return real ? path_join(real, last) : NULL;
+}
+
+static bool ships(const struct part *part, const char *inside)
+{
+    bool single = part->kind == PART_DATA_FILE || part->kind == PART_RUNTIME;
+    return inside && (inside[0] ? listing_find(&part->listing, inside) != NULL : !single);
+}
+
+static void explain_absence(const struct snapshot *snapshot, const char *path, struct buffer *reason)
+{
+    for (size_t i = snapshot->manifest.count; i-- > 0;) {
+        const char *inside = path_below(path, snapshot->manifest.parts[i].source);
+        const struct omission *omission = inside ? omissions_find(&snapshot->omitted[i], inside) : NULL;
+        if (!omission)
+            continue;
+        if (!text_is(omission->path, inside))
+            buffer_printf(reason, "its folder '%s' is left out: ", omission->path);
+        buffer_add_text(reason, omission->reason);
+        return;
+    }
+    buffer_add_text(reason, snapshot->unshipped ? snapshot->unshipped
+                                                : "it is outside the code's folder, `pythonpath` and `data`");
+}
+
+int snapshot_explain(const struct snapshot *snapshot, const char *path, bool *shipped, struct buffer *reason,
+                     struct error *err)
+{
+    AUTO_FREE char *real = locate(snapshot, path);
+    if (!real)
+        return error_sys(err, "cannot find '%s'", path);
+    FOR_EACH (part, snapshot->manifest.parts, snapshot->manifest.count) {
+        if (!ships(part, path_below(real, part->source)))
+            continue;
+        if (part->kind == PART_WORK)
+            buffer_add_text(reason, "it is in the code's folder, and no rule leaves it out");
+        else
+            buffer_printf(reason, "it belongs to `%s` '%s'", part_labels[part->kind], part->name);
+        *shipped = true;
+        return 0;
+    }
+    explain_absence(snapshot, real, reason);
+    *shipped = false;
+    return 0;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    FOR_EACH (omitted, snapshot->omitted, snapshot->manifest.count)
+        omissions_release(omitted);
+    free(snapshot->omitted);
+    manifest_release(&snapshot->manifest);
+    free(snapshot->cache);
+    free(snapshot->unshipped);
+    free(snapshot->project);
+    json_decref(snapshot->git);
+    free(snapshot);
+}
+
+const struct manifest *snapshot_manifest(const struct snapshot *snapshot)
+{
+    return &snapshot->manifest;
+}
+
+const char *snapshot_cache(const struct snapshot *snapshot)
+{
+    return snapshot->cache;
+}

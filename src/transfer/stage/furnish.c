@@ -1,0 +1,154 @@
+#include "transfer/stage/furnish.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "journal/folder.h"
+#include "transfer/stage/runtime.h"
+#include "transfer/stage/setup.h"
+#include "transfer/store/fill.h"
+#include "transfer/store/pins.h"
+
+static char *remote_target(const struct premises *premises, const char *remote, struct error *err)
+{
+    AUTO_STRINGS struct strings env = {0};
+    env_inherit(&env);
+    env_merge(&env, &premises->plan->env);
+    AUTO_FREE char *expanded = path_expand(remote, &env, err);
+    if (!expanded)
+        return NULL;
+    const char *home = getenv("HOME");
+    char *target = path_join(home ? home : "/", expanded);
+    if (access(target, F_OK) < 0)
+        strings_addf(premises->warnings, "the remote data '%s' is not there: %s", target, strerror(errno));
+    return target;
+}
+
+static char *data_target(const struct premises *premises, const struct data_item *item, struct error *err)
+{
+    if (item->remote)
+        return remote_target(premises, item->remote, err);
+    size_t index = (size_t)(item - premises->plan->shipping.data);
+    AUTO_FREE char *tree = json_to_exact(json_array_get(premises->trees, index));
+    return tree ? xasprintf("%s/" STORE_FOLDER "/%s", premises->root, tree) : xstrdup(item->from);
+}
+
+/* In the user's own folder only what is missing is linked. A link to shipped data is muster's, and moves on.
+ */
+static int link_in_place(const struct premises *premises, const char *path, const char *target,
+                         struct error *err)
+{
+    AUTO_FREE char *parent = xstrndup(path, (size_t)(path_last_name(path) - path) - 1);
+    AUTO_FREE char *trees = xasprintf("%s/" STORE_FOLDER "/" STORE_TREES, premises->root);
+    if (parent[0] && dir_make(AT_FDCWD, parent, 0777, err) < 0)
+        return -1;
+    if (symlink(target, path) == 0)
+        return 0;
+    if (errno != EEXIST)
+        return error_sys(err, "cannot create the link '%s'", path);
+    char old[PATH_MAX] = "";
+    if (readlink(path, old, sizeof old - 1) < 0 || !path_below(old, trees) || text_is(old, target))
+        return 0;
+    AUTO_FREE char *word = random_word(8), *draft = xasprintf("%s.%s.tmp", path, word);
+    if (symlink(target, draft) < 0 || rename(draft, path) < 0)
+        return error_sys(err, "cannot replace the link '%s'", path);
+    return 0;
+}
+
+static int link_in_copy(const char *work, const char *path, const char *target, struct error *err)
+{
+    AUTO_CLOSE int dir = dir_open(AT_FDCWD, work, err);
+    AUTO_CLOSE int parent = dir < 0 ? -1 : parent_open(dir, path, true, err);
+    if (parent < 0 && err->code == ENOTDIR)
+        return error_hint(err, "a symlink, a file or other `data` is in the way; choose another path");
+    if (parent < 0)
+        return -1;
+    return symlinkat(target, parent, path_last_name(path)) < 0 ? error_sys(err, "cannot link it") : 0;
+}
+
+static int link_data(const struct premises *premises, bool owner, struct error *err)
+{
+    const struct plan *plan = premises->plan;
+    AUTO_FREE char *work = folder_work_path(premises->folder, plan);
+    bool given = plan->in_place || plan->target.workdir;
+    if (given && plan->shipping.data_count && access(work, F_OK) < 0) {
+        error_sys(err, "cannot open the working directory '%s'", work);
+        return error_hint(err, "`workdir` has to exist on every host");
+    }
+    FOR_EACH (item, plan->shipping.data, plan->shipping.data_count) {
+        AUTO_FREE char *target = data_target(premises, item, err), *path = path_join(work, item->path);
+        if (!target || (given && link_in_place(premises, path, target, err) < 0) ||
+            (!given && owner && link_in_copy(work, item->path, target, err) < 0))
+            return error_wrap(err, "data '%s'", item->path);
+    }
+    return 0;
+}
+
+int furnish_beside_owner(const struct premises *premises, struct error *err)
+{
+    return link_data(premises, false, err);
+}
+
+static int furnish_part(const struct premises *premises, const struct intake *intake, const struct part *part,
+                        json_t *staged, struct error *err)
+{
+    size_t index = (size_t)(part - intake->manifest.parts);
+    const struct shared_tree *tree = &intake->trees[index];
+    if (part_is_shared(part))
+        return tree->intact ? 0 : tree_build(intake->store, part, &tree->name, premises->cancelled, err);
+    AUTO_FREE char *place =
+        part->kind == PART_WORK ? xstrdup(FOLDER_WORK) : xasprintf("pythonpath/%zu/%s", index, part->name);
+    AUTO_FREE char *folder = path_join(premises->folder, place);
+    if (part->kind == PART_LIBRARY)
+        json_array_append_new(json_object_get(staged, "pythonpath"), json_exact(place));
+    return fill_copy(intake->store, part, folder, premises->cancelled, err);
+}
+
+static int furnish_runtime(const struct premises *premises, const struct intake *intake,
+                           const struct part *part, json_t *staged, struct error *err)
+{
+    const struct store_name *tree = &intake->trees[part - intake->manifest.parts].name;
+    AUTO_FREE char *archive =
+        xasprintf("%s/%s/%s", intake->store->path, tree->text, part->listing.entries->path);
+    AUTO_FREE char *prefix = runtime_provide(intake->store, &part->listing.entries->id, archive, err);
+    if (!prefix)
+        return error_wrap(err, "cannot unpack the runtime '%s'", part->name);
+    FOR_EACH (role, premises->plan->roles, premises->plan->role_count)
+        if (text_is(role->runtime, part->name))
+            json_object_set_new(json_object_get(staged, "runtimes"), role->name, json_exact(prefix));
+    return 0;
+}
+
+static int name_setup(const struct premises *premises, const struct store *store, json_t *staged,
+                      struct error *err)
+{
+    AUTO_FREE char *work = folder_work_path(premises->folder, premises->plan);
+    struct digest key;
+    if (setup_key(premises->plan, work, &key, err) < 0)
+        return -1;
+    AUTO_FREE char *folder = xasprintf("%s/" STORE_SETUPS "/%s", store->path, digest_format(&key).text);
+    json_object_set_new(staged, "setup", json_text(digest_format(&key).text));
+    json_object_set_new(staged, "setup_folder", json_exact(folder));
+    return 0;
+}
+
+int furnish(const struct premises *premises, const struct intake *intake, struct error *err)
+{
+    const struct manifest *manifest = &intake->manifest;
+    AUTO_JSON json_t *staged =
+        json_build("{s:i, s:[], s:{}}", "version", STAGED_VERSION, "pythonpath", "runtimes");
+    FOR_EACH (part, manifest->parts, manifest->count)
+        if (furnish_part(premises, intake, part, staged, err) < 0 ||
+            (part->kind == PART_RUNTIME && furnish_runtime(premises, intake, part, staged, err) < 0))
+            return -1;
+    if (link_data(premises, true, err) < 0 ||
+        (premises->plan->setup_cached && name_setup(premises, intake->store, staged, err) < 0))
+        return -1;
+    AUTO_FREE char *path = path_join(premises->folder, FOLDER_STAGED);
+    AUTO_BUFFER struct buffer text = {0};
+    json_append(&text, staged);
+    return file_publish(AT_FDCWD, path, buffer_bytes(&text), err);
+}

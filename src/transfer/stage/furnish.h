@@ -1,0 +1,20 @@
+/* Sets a run up from the store: its working directory, `pythonpath`, `data` and runtimes. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "job/plan.h"
+#include "transfer/stage/intake.h"
+
+struct premises {
+    const struct plan *plan;
+    const char *root, *folder;
+    const json_t *trees; /* for each item of `data`, the path below the store that it links to, or null */
+    struct strings *warnings;
+    const atomic_bool *cancelled;
+};
+
+/* For the owner of the run's folder. It may be repeated after failing with ESTALE; see store/fill.h. */
+int furnish(const struct premises *premises, const struct intake *intake, struct error *err);
+/* The other hosts of a storage domain may each have a `workdir` of their own, and lack a `remote` path. */
+int furnish_beside_owner(const struct premises *premises, struct error *err);
