@@ -60,13 +60,22 @@ static json_t *read_staged(const char *folder)
     return staged;
 }
 
+static char *find_runtime(const struct plan *plan, const struct role *role, const json_t *staged)
+{
+    const json_t *runtimes = json_object_get(staged, "runtimes");
+    FOR_EACH (each, plan->roles, plan->role_count)
+        if (!role && json_object_get(runtimes, each->name))
+            role = each;
+    return role ? json_get_exact(runtimes, role->name) : NULL;
+}
+
 void workspace_environment(const struct plan *plan, const struct role *role, const char *folder,
                            struct strings *env)
 {
     const struct strings *pythonpath = &plan->shipping.pythonpath;
-    if (!role)
-        role = plan->roles;
-    bool has_runtime = role && role->runtime;
+    bool has_runtime = false;
+    FOR_EACH (each, plan->roles, plan->role_count)
+        has_runtime |= each->runtime != NULL;
     bool needed = has_runtime || plan->setup_cached || (pythonpath->count && !plan->in_place);
     AUTO_JSON json_t *staged = needed ? read_staged(folder) : NULL;
 
@@ -80,8 +89,7 @@ void workspace_environment(const struct plan *plan, const struct role *role, con
         make_importable(env, library);
     }
 
-    AUTO_FREE char *runtime =
-        has_runtime ? json_get_exact(json_object_get(staged, "runtimes"), role->name) : NULL;
+    AUTO_FREE char *runtime = find_runtime(plan, role, staged);
     if (runtime)
         activate(env, runtime);
     AUTO_FREE char *setup = json_get_exact(staged, "setup_folder");

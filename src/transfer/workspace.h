@@ -5,6 +5,7 @@
 #include "job/plan.h"
 
 /* Adds what `pythonpath`, the role's `runtime` and a cached `setup` call for: PYTHONPATH, PATH, MUSTER_CACHE.
+ * Without a role, as for `setup`, the runtime is that of the first role which has one on this host.
  */
 void workspace_environment(const struct plan *plan, const struct role *role, const char *folder,
                            struct strings *env);

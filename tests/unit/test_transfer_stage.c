@@ -248,6 +248,26 @@ static void pythonpath_is_shipped_beside_the_working_directory(void **state)
     sh("test -f h0/runs/r/pythonpath/2/package/__init__.py; rmdir h0/runs/r/work");
 }
 
+static void a_runtime_is_unpacked_only_where_its_roles_can_run(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+    put_noise("p/large", 2 * MIB, 1);
+    put_noise("cpu/bin/python", 2 * MIB, 2);
+    put_noise("gpu/bin/python", 2 * MIB, 3);
+    sh("tar -C cpu -cf cpu.tar .; tar -C gpu -cf gpu.tar .");
+    site_hosts(site, "h0", "h1", "h2", "h2");
+    assert_works(site_stage(site, "r",
+                            "roles: {ps: {runtime: ../cpu.tar, nodes: 1}, worker: {runtime: ../gpu.tar, "
+                            "nodes: 2}, last: {runtime: ../cpu.tar}}",
+                            &err));
+    assert_in_range(site->uplink, 6 * MIB, 6 * MIB + MIB / 4);
+    sh("unpacked() { for env in cpu gpu; do for python in $1/store/runtimes/*.*/bin/python; do\n"
+       "    if cmp -s $python $env/bin/python; then echo $env; fi; done; done | xargs; }\n"
+       "test \"$(unpacked h0), $(unpacked h1), $(unpacked h2)\" = 'cpu, gpu, cpu gpu'\n"
+       "test $(ls h1/store/objects/*/* | wc -l) = 2");
+}
+
 static void gc_drops_what_no_run_uses_and_nothing_else(void **state)
 {
     struct site *site = *state;
@@ -332,6 +352,7 @@ int main(void)
         site_test(data_is_never_linked_through_a_symlink),
         site_test(a_workdir_gets_only_the_links_that_it_lacks),
         site_test(pythonpath_is_shipped_beside_the_working_directory),
+        site_test(a_runtime_is_unpacked_only_where_its_roles_can_run),
         site_test(gc_drops_what_no_run_uses_and_nothing_else),
         site_test(gc_puts_back_what_a_dead_collector_left_in_the_trash),
         site_test(many_launches_leave_few_packs),

@@ -30,6 +30,11 @@ int parent_open(int dir, const char *path, bool create, struct error *err)
     return parent < 0 ? error_sys(err, "cannot reach '%s'", path) : fd_take(&parent);
 }
 
+bool mode_set(int dir, const char *path, mode_t mode)
+{
+    return fchmodat(dir, path, mode, 0) == 0;
+}
+
 int file_finish(int *fd, mode_t mode, int64_t mtime, struct error *err)
 {
     /* Some file systems keep neither, and are usable all the same. */

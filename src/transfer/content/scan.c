@@ -41,7 +41,7 @@ struct scan {
 
 static void advance(struct scan *scan, size_t bytes)
 {
-    uint64_t done = scan->done += bytes;
+    uint64_t done = atomic_fetch_add(&scan->done, bytes) + bytes;
     if (scan->progress && pthread_equal(pthread_self(), scan->caller))
         progress_update(scan->progress, done, scan->total);
 }
@@ -57,7 +57,7 @@ static int read_small(struct scan *scan, struct entry *entry, struct buffer *con
         return why.code;
     entry->size = content->length;
     entry->id = digest_of(buffer_bytes(content));
-    if (entry->recent && (scan->held += entry->size) <= HELD_LIMIT)
+    if (entry->recent && atomic_fetch_add(&scan->held, entry->size) + entry->size <= HELD_LIMIT)
         entry->held = xmemdup(content->data, content->length);
     advance(scan, content->length);
     return 0;

@@ -134,6 +134,18 @@ static size_t without_trailing_spaces(struct bytes line)
     return length;
 }
 
+/* A slash separates names even behind a backslash. */
+static char *with_plain_slashes(const char *pattern)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+    for (; *pattern; pattern++) {
+        if (pattern[0] == '\\' && pattern[1] && *++pattern != '/')
+            buffer_add_char(&plain, '\\');
+        buffer_add_char(&plain, *pattern);
+    }
+    return buffer_take(&plain);
+}
+
 static void add_rule(struct rules *rules, struct bytes line, int number)
 {
     line.length -= line.length && line.data[line.length - 1] == '\r';
@@ -148,7 +160,7 @@ static void add_rule(struct rules *rules, struct bytes line, int number)
     const char *start = rule->written + rule->negated;
     AUTO_FREE char *pattern = xstrndup(start, strlen(start) - rule->folders_only);
     rule->anchored = strchr(pattern, '/');
-    rule->pattern = xstrdup(pattern + (pattern[0] == '/'));
+    rule->pattern = with_plain_slashes(pattern + (pattern[0] == '/'));
 }
 
 void rules_parse(struct rules *rules, struct bytes text)

@@ -140,10 +140,13 @@ int furnish(const struct premises *premises, const struct intake *intake, struct
     const struct manifest *manifest = &intake->manifest;
     AUTO_JSON json_t *staged =
         json_build("{s:i, s:[], s:{}}", "version", STAGED_VERSION, "pythonpath", "runtimes");
-    FOR_EACH (part, manifest->parts, manifest->count)
+    FOR_EACH (part, manifest->parts, manifest->count) {
+        if (bitmap_has(buffer_bytes(&intake->unused), (size_t)(part - manifest->parts)))
+            continue;
         if (furnish_part(premises, intake, part, staged, err) < 0 ||
             (part->kind == PART_RUNTIME && furnish_runtime(premises, intake, part, staged, err) < 0))
             return -1;
+    }
     if (link_data(premises, true, err) < 0 ||
         (premises->plan->setup_cached && name_setup(premises, intake->store, staged, err) < 0))
         return -1;

@@ -119,7 +119,7 @@ static int adopt_partial(const struct store *store, const struct strings *dead, 
     struct store_name own = partial_of(store->session, piece);
     for (size_t i = 0; i < dead->count; i++) {
         if (renameat(store->dir, partial_of(dead->items[i], piece).text, store->dir, own.text) == 0) {
-            fchmodat(store->dir, own.text, 0600, 0);
+            mode_set(store->dir, own.text, 0600);
             return openat(store->dir, own.text, O_RDONLY | O_CLOEXEC);
         }
     }
@@ -152,7 +152,9 @@ static int survey_object(struct intake *intake, size_t first, const struct strin
 static int survey_part(struct intake *intake, const struct part *part, size_t *number,
                        const struct strings *dead, struct error *err)
 {
-    struct shared_tree *tree = &intake->trees[part - intake->manifest.parts];
+    size_t index = (size_t)(part - intake->manifest.parts);
+    struct shared_tree *tree = &intake->trees[index];
+    bool withheld = bitmap_has(buffer_bytes(&intake->withheld), index);
     if (part_is_shared(part)) {
         tree->name = tree_name(part);
         tree->intact = tree_intact(intake->store, part, &tree->name);
@@ -162,7 +164,7 @@ static int survey_part(struct intake *intake, const struct part *part, size_t *n
         *number += entry_piece_count(entry);
         if (!part_is_shared(part))
             demand_add(&intake->demand, entry->size);
-        if (!entry->size || tree->intact)
+        if (!entry->size || tree->intact || withheld)
             continue;
         if (is_object(part, entry)) {
             if (survey_object(intake, first, dead, err) < 0)
@@ -293,6 +295,8 @@ void intake_release(struct intake *intake)
     wants_release(&intake->wants);
     pieces_release(&intake->pieces);
     free(intake->trees);
+    buffer_release(&intake->unused);
+    buffer_release(&intake->withheld);
     free(intake->offsets);
     manifest_release(&intake->manifest);
     buffer_release(&intake->encoded);

@@ -21,7 +21,8 @@ struct intake {
     uint64_t *offsets;     /* of each chunk in it, for reading while a survey adds to `pieces` */
     struct buffer encoded;
     struct manifest manifest;
-    struct shared_tree *trees; /* for each part, once surveyed */
+    struct shared_tree *trees;      /* for each part, once surveyed */
+    struct buffer unused, withheld; /* as in route.h; for the owner to fill */
     struct pieces pieces;
     struct wants wants;
     struct demand demand; /* all that the run will take up */

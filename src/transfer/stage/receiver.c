@@ -322,6 +322,12 @@ static int read_folder(struct receiver *receiver, const json_t *offer, struct er
     return 0;
 }
 
+static void read_parts(struct buffer *bitmap, const json_t *numbers)
+{
+    for (size_t i = 0; i < json_array_size(numbers); i++)
+        bitmap_set(bitmap, (uint16_t)json_integer_value(json_array_get(numbers, i)));
+}
+
 static int begin(struct receiver *receiver, const struct message *offer, struct error *err)
 {
     if (read_folder(receiver, offer->head, err) < 0)
@@ -335,6 +341,8 @@ static int begin(struct receiver *receiver, const struct message *offer, struct 
         store_load_packs(&receiver->store, err) < 0 || store_tidy(&receiver->store, err) < 0 ||
         intake_begin(&receiver->intake, &receiver->store, offer->body, err) < 0)
         return -1;
+    read_parts(&receiver->intake.unused, json_object_get(offer->head, "unused"));
+    read_parts(&receiver->intake.withheld, json_object_get(offer->head, "withheld"));
     if (json_get_bool(offer->head, "relay"))
         receiver->relay =
             relay_new(receiver->loop, &receiver->plan.target, &receiver->key, read_for_peer, receiver);

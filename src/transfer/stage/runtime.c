@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "process/capture.h"
+#include "transfer/content/disk.h"
 #include "transfer/content/walk.h"
 #include "transfer/stage/zip.h"
 
@@ -128,7 +129,7 @@ static int make_read_only(int dir, const char *folder, struct error *err)
     }
     FOR_EACH (entry, listing.entries, listing.count)
         if (entry->kind != ENTRY_LINK && !text_is(path_last_name(entry->path), "__pycache__"))
-            fchmodat(dir, entry->path, entry->mode & 0555, 0);
+            mode_set(dir, entry->path, entry->mode & 0555);
     fchmod(dir, 0555);
     return 0;
 }

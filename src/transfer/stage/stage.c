@@ -6,6 +6,7 @@
 #include "transfer/content/scan.h"
 #include "transfer/flow/call.h"
 #include "transfer/flow/feed.h"
+#include "transfer/stage/route.h"
 #include "transfer/store/store.h"
 
 #define OUTLINE_MAGIC "MOUT"
@@ -14,15 +15,13 @@ enum {
     OUTLINE_VERSION = 1,
     /* Up to this many bytes, before compression, cross the uplink more than once if it saves round trips. */
     REPEATED_BYTES = 384 << 10,
-    FAN_OUT = 2,
 };
 
 struct destination {
     struct feed feed;
     struct buffer wanted;
     json_t *contact;
-    bool owner;
-    uint64_t missing;     /* as far as it could tell at first */
+
     uint64_t left, total; /* its latest report */
 };
 
@@ -35,6 +34,7 @@ struct staging {
     uint64_t bytes;
     struct source_reader reader;
     struct destination *hosts;
+    struct stop *stops;
     size_t answered;
     struct progress progress;
 };
@@ -51,56 +51,38 @@ static enum piece_state read_piece(void *context, size_t number, struct buffer *
     return PIECE_READY;
 }
 
-static int by_need(const void *a, const void *b)
+static void set_going(struct staging *staging)
 {
-    const struct destination *first = *(struct destination *const *)a,
-                             *second = *(struct destination *const *)b;
-    if (first->missing != second->missing)
-        return first->missing < second->missing ? -1 : 1;
-    return first < second ? -1 : 1;
+    route_sources(staging->stops, staging->site->host_count, REPEATED_BYTES);
+    for (size_t i = 0; i < staging->site->host_count; i++) {
+        struct destination *host = &staging->hosts[i];
+        size_t source = staging->stops[i].source;
+        if (source != FROM_CLIENT)
+            link_send(host->feed.link, TRANSFER_SOURCE, json_incref(staging->hosts[source].contact), NO_BODY);
+        else if (host->wanted.length)
+            feed_want(&host->feed, buffer_bytes(&host->wanted));
+    }
 }
 
-/* Hosts form a tree, those that lack least at the top, so that the client sends only what all of them lack.
- */
-static void arrange(struct staging *staging)
+static void take_status(struct staging *staging, size_t index, const json_t *head, struct bytes wanted)
 {
-    struct destination **owners = xcalloc(staging->site->host_count, sizeof *owners);
-    size_t count = 0;
-    uint64_t sum = 0;
-    FOR_EACH (host, staging->hosts, staging->site->host_count) {
-        if (host->owner)
-            owners[count++] = host;
-        sum += host->missing;
-    }
-    qsort(owners, count, sizeof *owners, by_need);
-    bool relayed = count && sum - owners[0]->missing > REPEATED_BYTES;
-    /* Of the hosts that lack nothing, all can serve at once. */
-    size_t top = 1;
-    while (top < count && !owners[top]->missing)
-        top++;
-    for (size_t i = 0; i < count; i++) {
-        json_t *contact = relayed && i >= top ? owners[(i - top) / FAN_OUT]->contact : NULL;
-        if (contact)
-            link_send(owners[i]->feed.link, TRANSFER_SOURCE, json_incref(contact), NO_BODY);
-        else if (owners[i]->missing)
-            feed_want(&owners[i]->feed, buffer_bytes(&owners[i]->wanted));
-    }
-    free(owners);
-}
-
-static void take_status(struct staging *staging, struct destination *host, const json_t *head,
-                        struct bytes wanted)
-{
-    json_t *contact = json_object_get(head, "contact");
+    struct destination *host = &staging->hosts[index];
+    struct stop *stop = &staging->stops[index];
     json_decref(host->contact);
-    host->contact = json_is_object(contact) ? json_incref(contact) : NULL;
-    host->owner = json_get_bool(head, "owner");
-    if (host->owner)
-        host->missing = (uint64_t)json_get_int(head, "missing", 0) +
-                        (json_get_bool(head, "surveyed") ? 0 : staging->bytes);
+    host->contact = json_incref(json_object_get(head, "contact"));
     buffer_add(&host->wanted, wanted.data, wanted.length);
+    stop->reachable = json_is_object(host->contact);
+    stop->owner = json_get_bool(head, "owner") ? (int64_t)index : -1;
+    stop->missing =
+        (uint64_t)json_get_int(head, "missing", 0) + (json_get_bool(head, "surveyed") ? 0 : staging->bytes);
     if (++staging->answered == staging->site->host_count)
-        arrange(staging);
+        set_going(staging);
+}
+
+static void take_location(struct staging *staging, size_t host, const json_t *head)
+{
+    staging->stops[host].owner = json_get_int(head, "owner", -1);
+    call_settle(staging->call, host);
 }
 
 static void take_progress(struct staging *staging, struct destination *host, const json_t *head)
@@ -133,8 +115,10 @@ static int on_message(void *context, size_t index, const struct message *message
     struct bytes body;
     if (message_unpack(message, &scratch, &body, err) < 0)
         return -1;
-    if (message->type == TRANSFER_STATUS)
-        take_status(staging, host, message->head, body);
+    if (message->type == TRANSFER_LOCATED)
+        take_location(staging, index, message->head);
+    else if (message->type == TRANSFER_STATUS)
+        take_status(staging, index, message->head, body);
     else if (message->type == TRANSFER_WANT)
         feed_want(&host->feed, body);
     else if (message->type == TRANSFER_PROGRESS)
@@ -210,6 +194,34 @@ static json_t *data_trees(const struct plan *plan, const struct manifest *manife
     return trees;
 }
 
+/* Only if some host can do without a runtime is it worth a round trip to learn whose disk it shares. */
+static int find_needs(struct staging *staging, const char *run, const struct plan *plan,
+                      const struct manifest *manifest, struct error *err)
+{
+    size_t count = staging->site->host_count;
+    for (size_t i = 0; i < count; i++)
+        staging->stops[i].owner = (int64_t)i;
+    if (!route_needs(staging->stops, count, plan, manifest))
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        link_send(staging->site->hosts[i].link, TRANSFER_LOCATE, json_build("{s:s}", "run", run), NO_BODY);
+        call_await(staging->call, i);
+    }
+    if (call_wait(staging->call, err) < 0)
+        return -1;
+    route_needs(staging->stops, count, plan, manifest);
+    return 0;
+}
+
+static json_t *part_numbers(const struct buffer *bitmap)
+{
+    json_t *numbers = json_build("[]");
+    for (size_t i = 0; i < bitmap->length * 8; i++)
+        if (bitmap_has(buffer_bytes(bitmap), i))
+            json_array_append_new(numbers, json_integer((json_int_t)i));
+    return numbers;
+}
+
 static void offer(struct staging *staging, const char *run, json_t *trees, struct bytes outline,
                   const char *remembered)
 {
@@ -218,11 +230,12 @@ static void offer(struct staging *staging, const char *run, json_t *trees, struc
     for (size_t i = 0; i < staging->site->host_count; i++) {
         struct link *link = staging->site->hosts[i].link;
         struct feed *feed = &staging->hosts[i].feed;
-        *feed = (struct feed){.link = link, .read = read_piece, .context = staging, .compress = true};
-        link_send(link, TRANSFER_OFFER,
-                  json_build("{s:s, s:I, s:b, s:O}", "run", run, "host", (json_int_t)i, "relay",
-                             staging->site->host_count > 1, "trees", trees),
-                  outline);
+
+        json_t *head = json_build("{s:s, s:I, s:b, s:O, s:o, s:o}", "run", run, "host", (json_int_t)i,
+                                  "relay", staging->site->host_count > 1, "trees", trees, "unused",
+                                  part_numbers(&staging->stops[i].unused), "withheld",
+                                  part_numbers(&staging->stops[i].withheld));
+        link_send(link, TRANSFER_OFFER, head, outline);
         feed_send_now(feed, buffer_bytes(&of_manifest));
         feed_send_now(feed, buffer_bytes(&of_content));
         link_send(link, TRANSFER_ASK, NULL, NO_BODY);
@@ -239,6 +252,9 @@ static void staging_release(struct staging *staging)
         buffer_release(&host->wanted);
         json_decref(host->contact);
     }
+    FOR_EACH (stop, staging->stops, staging->site->host_count)
+        stop_release(stop);
+    free(staging->stops);
     free(staging->hosts);
     source_reader_release(&staging->reader);
     pieces_release(&staging->pieces);
@@ -262,7 +278,12 @@ int transfer_stage(const struct transfer_site *site, const char *run, const stru
     FOR_EACH (part, manifest->parts, manifest->count)
         staging.bytes += listing_bytes(&part->listing);
     staging.hosts = xcalloc(site->host_count, sizeof *staging.hosts);
+    for (size_t i = 0; i < site->host_count; i++)
+        staging.hosts[i].feed = (struct feed){site->hosts[i].link, read_piece, &staging, true};
+    staging.stops = xcalloc(site->host_count, sizeof *staging.stops);
     staging.call = call_new(site, &handler, &staging);
+    if (find_needs(&staging, run, plan, manifest, err) < 0)
+        return -1;
 
     AUTO_JSON json_t *trees = data_trees(plan, manifest);
     AUTO_FREE char *remembered = outline_path(site, plan, snapshot);

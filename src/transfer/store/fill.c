@@ -128,7 +128,7 @@ static int fill(const struct store *store, const struct part *part, const char *
     for (size_t i = listing->count; i-- > 0;) {
         const struct entry *entry = &listing->entries[i];
         if (entry->kind == ENTRY_FOLDER)
-            fchmodat(dir, entry->path, entry->mode, 0);
+            mode_set(dir, entry->path, entry->mode);
         if (entry->kind == ENTRY_FOLDER && part_is_shared(part))
             seal_folder(dir, entry->path);
     }

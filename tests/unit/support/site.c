@@ -119,8 +119,8 @@ struct transfer_site site_view(struct site *site)
 
 void site_plan(struct plan *plan, const char *job)
 {
-    AUTO_FREE char *text =
-        xasprintf("run: 'true'\ntarget: t\ntargets: {t: {type: ssh, hosts: [a], interface: lo}}\n%s\n", job);
+    AUTO_FREE char *text = xasprintf(
+        "run: 'true'\ntarget: t\ntargets: {t: {type: ssh, hosts: [a, b, c, d], interface: lo}}\n%s\n", job);
     put("p/muster.yaml", text);
     struct job loaded;
     struct error err;
