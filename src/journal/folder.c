@@ -91,3 +91,15 @@ enum stop_request folder_stop_request(int dir)
         return STOP_AT_ONCE;
     return file_exists(dir, stop_names[STOP_GRACEFULLY]) ? STOP_GRACEFULLY : STOP_NONE;
 }
+
+int folder_request_abort(int dir, const struct error *why, struct error *err)
+{
+    AUTO_JSON json_t *request = json_from_error(why);
+    return json_write_file(dir, FOLDER_ABORT, request, err);
+}
+
+bool folder_abort_request(int dir, struct error *why)
+{
+    AUTO_JSON json_t *request = json_read_file(dir, FOLDER_ABORT, NULL);
+    return request && json_to_error(request, why) < 0;
+}

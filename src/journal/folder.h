@@ -11,6 +11,7 @@
 #define FOLDER_KEY       "key"
 #define FOLDER_OWNER     "owner"
 #define FOLDER_STOP      "stop"
+#define FOLDER_ABORT     "abort.json"
 #define FOLDER_WORK      "work"
 #define FOLDER_JOURNAL   "journal"
 #define FOLDER_LOGS      "logs"
@@ -44,3 +45,6 @@ enum stop_request {
 
 int folder_request_stop(int dir, enum stop_request request, struct error *err);
 enum stop_request folder_stop_request(int dir);
+/* For a client that could not start every agent: the coordinator fails the run with this reason. */
+int folder_request_abort(int dir, const struct error *why, struct error *err);
+bool folder_abort_request(int dir, struct error *why);

@@ -143,8 +143,8 @@ static socklen_t parse(const char *ip, int port, union socket_address *address)
     return v6 ? sizeof address->v6 : sizeof address->v4;
 }
 
-/* Binds every address of the host. Without SO_REUSEADDR, so a port that another run holds counts as taken. */
-static int bind_port(int wanted, int *port)
+/* Binds every address of the host. Port 0 lets the kernel choose one that nobody has bound. */
+static int bind_everywhere(int *port)
 {
     const char *everywhere = "::";
     AUTO_CLOSE int fd = open_socket(AF_INET6);
@@ -155,41 +155,62 @@ static int bind_port(int wanted, int *port)
         fd = open_socket(AF_INET);
     }
     union socket_address address;
-    socklen_t length = parse(everywhere, wanted, &address);
+    socklen_t length = parse(everywhere, *port, &address);
+    /* A narrow range has to be usable again while its last connections are in TIME_WAIT. */
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, *port != 0);
     if (fd < 0 || bind(fd, &address.any, length) < 0 || getsockname(fd, &address.any, &length) < 0)
         return -1;
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     *port = ntohs(address.v4.sin_port);
     return fd_take(&fd);
 }
 
-static int bind_in_range(struct port_range range, int *port, struct error *err)
+/* Two sockets with SO_REUSEADDR may share a port, so runs keep off each other's by a name that only one can
+ * hold. */
+static int claim_port(int port)
 {
-    int count = range.max - range.min + 1, first = (int)randombytes_uniform((uint32_t)count);
-    for (int i = 0; i < count; i++) {
-        int fd = bind_port(range.min + (first + i) % count, port);
-        if (fd >= 0)
-            return fd;
-        if (!range.min || (errno != EADDRINUSE && errno != EACCES))
-            return error_sys(err, "cannot reserve a port");
-    }
-    error_set(err, "no port from %d to %d is free", range.min, range.max);
-    return error_hint(err, "widen the target's 'port_range'");
+    AUTO_FREE char *name = xasprintf("@muster-port-%d", port);
+    union socket_address address;
+    socklen_t length = parse(name, 0, &address);
+    AUTO_CLOSE int fd = open_socket(AF_UNIX);
+    return fd < 0 || bind(fd, &address.any, length) < 0 ? -1 : fd_take(&fd);
 }
 
-int net_reserve_port(struct port_range range, int *port, struct error *err)
+int port_reserve(struct reserved_port *reserved, struct port_range range, struct error *err)
 {
-    int fd = bind_in_range(range, port, err);
-    if (fd >= 0)
-        set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-    return fd;
+    int count = range.min ? range.max - range.min + 1 : 100,
+        first = (int)randombytes_uniform((uint32_t)count);
+    for (int i = 0; i < count; i++) {
+        *reserved = (struct reserved_port){range.min ? range.min + (first + i) % count : 0, -1, -1};
+        if ((reserved->socket = bind_everywhere(&reserved->port)) >= 0 &&
+            (reserved->claim = claim_port(reserved->port)) >= 0)
+            return 0;
+        port_release(reserved);
+        if (errno != EADDRINUSE && errno != EACCES)
+            break;
+    }
+    if (!range.min || (errno != EADDRINUSE && errno != EACCES))
+        return error_sys(err, "cannot reserve a port");
+    error_set(err, "no port from %d to %d is free", range.min, range.max);
+    return error_hint(err,
+                      "widen the target's 'port_range': a host needs one port for each task, and three more");
+}
+
+void port_release(struct reserved_port *reserved)
+{
+    fd_close(&reserved->socket);
+    fd_close(&reserved->claim);
 }
 
 int net_listen_tcp(struct port_range range, int *port, struct error *err)
 {
-    AUTO_CLOSE int fd = bind_in_range(range, port, err);
-    if (fd >= 0 && listen(fd, SOMAXCONN) < 0)
+    AUTO(port_release) struct reserved_port reserved = {0, -1, -1};
+    if (port_reserve(&reserved, range, err) < 0)
+        return -1;
+    *port = reserved.port;
+    if (listen(reserved.socket, SOMAXCONN) < 0)
         return error_sys(err, "cannot listen on port %d", *port);
-    return fd_take(&fd);
+    return fd_take(&reserved.socket);
 }
 
 int net_listen_unix(const char *name, struct error *err)

@@ -33,11 +33,18 @@ void addresses_release(struct addresses *addresses);
 void address_format(struct buffer *out, const char *ip, int port);
 
 /*
- * Each of these returns a non-blocking socket for the caller to close. A reserved port is bound but not
- * listening: nobody is given it by chance, no other run reserves it, and a task that sets SO_REUSEADDR can
- * bind it.
+ * A reserved port is bound but not listening: nobody is given it by chance, no other run reserves it, and a
+ * task that sets SO_REUSEADDR can bind it.
  */
-int net_reserve_port(struct port_range range, int *port, struct error *err);
+struct reserved_port {
+    int port;
+    int socket, claim;
+};
+
+int port_reserve(struct reserved_port *reserved, struct port_range range, struct error *err);
+void port_release(struct reserved_port *reserved);
+
+/* Each of these returns a non-blocking socket for the caller to close. */
 int net_listen_tcp(struct port_range range, int *port, struct error *err);
 int net_listen_unix(const char *name, struct error *err);
 /* The socket turns writable when the attempt is over; net_connect_result then says how it went. */
