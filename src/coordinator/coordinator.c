@@ -1,0 +1,282 @@
+#include "coordinator/coordinator.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/worker.h"
+#include "coordinator/switchboard.h"
+#include "process/daemon.h"
+#include "process/self.h"
+#include "wire/secure.h"
+#include "wiring/protocol.h"
+
+enum {
+    REQUEST_POLL = 1000,
+    FAREWELL_TIME = 3000,       /* for the agents to exit */
+    LAST_RECORD_TIME = 3600000, /* for a full disk to find room for the end of the journal */
+};
+
+/* The request files, as the worker last saw them. */
+struct requests {
+    int dir;
+    enum stop_request stop;
+    bool abort;
+    struct error why;
+};
+
+struct coordinator {
+    struct switchboard_parts parts;
+    struct plan plan;
+    int *domains;
+    int dir;
+    struct switchboard *board;
+    struct listener *local, *remote;
+    struct trigger *alarm, *tick, *poll, *on_request, *on_terminate;
+    int64_t alarm_set_for, awake;
+    struct worker *inspector;
+    struct requests requests;
+};
+
+static void on_record(void *context, json_t *record)
+{
+    struct coordinator *self = context;
+    recorder_add(self->parts.recorder, record);
+}
+
+static void on_command(void *context, int seat, int type, json_t *head, json_t *body)
+{
+    struct coordinator *self = context;
+    recorder_hold(self->parts.recorder,
+                  &(struct held_command){seat, type, switchboard_connection(self->board, seat), head, body});
+}
+
+static void on_written(void *context)
+{
+    struct coordinator *self = context;
+    switchboard_replicate(self->board);
+}
+
+static void on_release(void *context, const struct held_command *command)
+{
+    struct coordinator *self = context;
+    switchboard_command(self->board, command);
+}
+
+static void on_stored(void *context, int seat, struct bytes receipt)
+{
+    struct coordinator *self = context;
+    switchboard_receipt(self->board, seat, receipt);
+}
+
+static void report_disk(struct coordinator *self, const char *loss, const struct error *why)
+{
+    AUTO_FREE char *text = xasprintf("%s on %s (%s); the run goes on", loss, self->plan.target.hosts[0].name,
+                                     why->code ? strerror(why->code) : why->text);
+    machine_notice(self->parts.machine, text, clock_now());
+}
+
+static void on_journal_trouble(void *context, const struct error *why)
+{
+    report_disk(context, "the journal could not be written", why);
+}
+
+static void on_log_trouble(void *context, const struct error *why)
+{
+    report_disk(context, "task output is being lost: it cannot be stored", why);
+}
+
+static void on_tick(void *context)
+{
+    struct coordinator *self = context;
+    self->alarm_set_for = 0;
+    machine_tick(self->parts.machine, clock_now());
+}
+
+/* The machine judges one turn of the loop later, when the sockets have been read. */
+static void on_alarm(void *context)
+{
+    struct coordinator *self = context;
+    int64_t now = clock_now();
+    if (now - self->awake > 3 * timing_for(self->plan.host_timeout).ping)
+        machine_woke(self->parts.machine, now);
+    self->awake = now;
+    trigger_after(self->tick, 1);
+}
+
+static void inspect_requests(void *argument)
+{
+    struct requests *requests = &((struct coordinator *)argument)->requests;
+    requests->stop = folder_stop_request(requests->dir);
+    requests->abort = folder_abort_request(requests->dir, &requests->why);
+}
+
+static void follow_requests(void *argument)
+{
+    struct coordinator *self = argument;
+    if (self->requests.abort)
+        machine_abort(self->parts.machine, &self->requests.why, clock_now());
+    machine_stop(self->parts.machine, self->requests.stop, clock_now());
+}
+
+static void look_for_requests(void *context)
+{
+    struct coordinator *self = context;
+    bool busy = worker_busy(self->inspector);
+    trigger_after(self->poll, busy ? 10 : REQUEST_POLL);
+    if (!busy)
+        worker_submit(self->inspector, inspect_requests, follow_requests, self);
+}
+
+static void on_terminate(void *context)
+{
+    struct coordinator *self = context;
+    machine_stop(self->parts.machine, STOP_GRACEFULLY, clock_now());
+}
+
+static int read_request(struct coordinator *self, const json_t *request, struct error *err)
+{
+    AUTO_FREE char *folder = json_get_exact(request, "folder");
+    self->dir = self->requests.dir = dir_open(AT_FDCWD, folder ? folder : "", err);
+    if (self->dir < 0 || folder_read_plan(self->dir, &self->plan, err) < 0)
+        return -1;
+    size_t hosts = self->plan.target.host_count;
+    self->parts.domains = self->domains = xcalloc(hosts, sizeof *self->domains);
+    for (size_t host = 0; host < hosts; host++) {
+        json_int_t owner = json_integer_value(json_array_get(json_object_get(request, "domains"), host));
+        self->domains[host] = owner >= 0 && (size_t)owner < hosts ? (int)owner : (int)host;
+    }
+    return 0;
+}
+
+static int open_parts(struct coordinator *self, struct error *err)
+{
+    struct switchboard_parts *parts = &self->parts;
+    AUTO_RUN_STATE struct run_state past = RUN_STATE_INIT;
+    if (journal_load(self->dir, FOLDER_JOURNAL, &past, err) < 0)
+        return -1;
+    if (run_state_ended(&past))
+        return error_set(err, "the run has already ended");
+    parts->epoch = past.epoch + 1;
+    struct recorder_handler recording = {on_written, on_release, on_journal_trouble, self};
+    struct collector_handler collecting = {on_stored, on_log_trouble, self};
+    if (!(parts->collector =
+              collector_open(parts->loop, self->dir, (uint64_t)self->plan.log_limit, &collecting, err)) ||
+        !(parts->recorder = recorder_open(parts->loop, self->dir, parts->epoch, &recording, err)))
+        return -1;
+    struct machine_setup setup = {
+        &self->plan,           self->domains, parts->run,   parts->epoch,
+        identity_of(getpid()), clock_now(),   clock_wall(), {on_record, on_command, self}};
+    parts->machine = machine_new(&setup, &past);
+    self->board = switchboard_new(parts);
+    return 0;
+}
+
+static json_t *open_listeners(struct coordinator *self, struct error *err)
+{
+    const struct target *target = &self->plan.target;
+    struct key key;
+    if (folder_read_key(self->dir, &key, err) < 0)
+        return NULL;
+    key = key_for(&key, PURPOSE_COORDINATOR);
+    AUTO_FREE char *word = random_word(20);
+    AUTO_FREE char *name = xasprintf("@muster-%s", word);
+    int fd = net_listen_unix(name, err), port = 0;
+    if (fd < 0)
+        return NULL;
+    self->local = listener_new(self->parts.loop, fd, &key, switchboard_accept, self->board);
+
+    AUTO_ADDRESSES struct addresses addresses = {0};
+    if (target->host_count > 1) {
+        if (addresses_of_host(&addresses, target->interface, err) < 0 ||
+            (fd = net_listen_tcp((struct port_range){target->port_min, target->port_max}, &port, err)) < 0)
+            return NULL;
+        self->remote = listener_new(self->parts.loop, fd, &key, switchboard_accept, self->board);
+    }
+    return json_build("{s:I, s:s, s:o, s:i}", "epoch", (json_int_t)self->parts.epoch, "socket", name,
+                      "addresses", addresses_to_json(&addresses), "port", port);
+}
+
+static void on_nothing(void *context)
+{
+}
+
+static void serve(struct coordinator *self)
+{
+    struct switchboard_parts *parts = &self->parts;
+    while (!run_state_ended(machine_state(parts->machine))) {
+        int64_t deadline = machine_deadline(parts->machine);
+        if (deadline != self->alarm_set_for && !trigger_pending(self->tick))
+            trigger_at(self->alarm, self->alarm_set_for = deadline);
+        loop_step(parts->loop);
+    }
+    int64_t ended = clock_now();
+    struct trigger *wake = trigger_timer(parts->loop, on_nothing, NULL);
+    while ((!switchboard_empty(self->board) && clock_now() < ended + FAREWELL_TIME) ||
+           (!recorder_settled(parts->recorder) && clock_now() < ended + LAST_RECORD_TIME)) {
+        trigger_after(wake, 100);
+        loop_step(parts->loop);
+    }
+    trigger_free(&wake);
+}
+
+static int start(struct coordinator *self, struct error *err)
+{
+    struct event_base *loop = self->parts.loop;
+    self->awake = clock_now();
+    self->inspector = worker_new(loop);
+    self->alarm = trigger_timer(loop, on_alarm, self);
+    self->tick = trigger_timer(loop, on_tick, self);
+    self->poll = trigger_timer(loop, look_for_requests, self);
+    self->on_request = trigger_signal(loop, SIGUSR1, look_for_requests, self);
+    self->on_terminate = trigger_signal(loop, SIGTERM, on_terminate, self);
+    AUTO_JSON json_t *request = daemon_request(err);
+    if (!request || read_request(self, request, err) < 0 || open_parts(self, err) < 0)
+        return -1;
+    AUTO_JSON json_t *answer = open_listeners(self, err);
+    if (!answer)
+        return -1;
+    /* Whoever is told that the run exists can find it in the journal. */
+    for (int64_t patience = clock_now() + 10000;
+         !recorder_settled(self->parts.recorder) && clock_now() < patience;)
+        loop_step(loop);
+    daemon_answer(pointer_take(&answer));
+    look_for_requests(self);
+    return 0;
+}
+
+static void coordinator_release(struct coordinator *self)
+{
+    listener_free(&self->local);
+    listener_free(&self->remote);
+    worker_free(self->inspector);
+    collector_close(self->parts.collector);
+    recorder_close(self->parts.recorder);
+    switchboard_free(self->board);
+    machine_free(self->parts.machine);
+    struct trigger **triggers[] = {&self->alarm, &self->tick, &self->poll, &self->on_request,
+                                   &self->on_terminate};
+    FOR_EACH (trigger, triggers, ARRAY_LEN(triggers))
+        trigger_free(*trigger);
+    event_base_free(self->parts.loop);
+    plan_release(&self->plan);
+    free(self->domains);
+    fd_close(&self->dir);
+}
+
+int coordinator_main(int argc, char **argv)
+{
+    AUTO(coordinator_release) struct coordinator self = {.dir = -1};
+    self.parts =
+        (struct switchboard_parts){.loop = loop_new(), .plan = &self.plan, .run = argc > 1 ? argv[1] : ""};
+    self_raise_file_limit();
+    struct error err;
+    if (start(&self, &err) < 0) {
+        daemon_refuse(&err);
+        return 1;
+    }
+    serve(&self);
+    return 0;
+}

@@ -1,0 +1,138 @@
+/* The parts of the state machine. Private to this folder. */
+#pragma once
+
+#include "base/clock.h"
+#include "coordinator/machine.h"
+#include "wiring/gpus.h"
+#include "wiring/layout.h"
+#include "wiring/protocol.h"
+
+enum stage {
+    STAGE_GATHERING, /* waiting for every agent's hello */
+    STAGE_PROBING,
+    STAGE_WORKING,
+    STAGE_DRAINING, /* waiting for the last output */
+    STAGE_ENDED,
+};
+
+struct seat_state {
+    json_t *hello; /* NULL until the agent has called */
+    int64_t heard;
+    bool connected;
+    bool leaving; /* its agent was told to terminate, and is stopping its tasks */
+    bool lost;
+    char *loss; /* how */
+    bool drained;
+    int moved_to; /* the spare that took its nodes, or -1 */
+};
+
+enum group_phase {
+    GROUP_WAITING,
+    GROUP_RESERVING,
+    GROUP_RUNNING,
+    GROUP_HALTING,
+    GROUP_OVER,
+};
+
+/* How an attempt is turning out: whichever came first. */
+enum outcome {
+    OUTCOME_OPEN,
+    OUTCOME_SUCCESS,
+    OUTCOME_FAILURE,
+    OUTCOME_STALL,
+    OUTCOME_CANCELLED,
+};
+
+/* A task that ended badly without having been told to. */
+struct mishap {
+    int task;
+    json_t *report; /* the agent's EXITED */
+    int64_t when;
+    bool echo; /* it only says that a peer went away */
+};
+
+struct task_group {
+    enum group_kind kind;
+    enum group_phase phase;
+    enum outcome outcome;
+    int attempt;
+    int *awaited; /* for each seat: ports still to be reserved, then whether it may have something running */
+    size_t awaited_count;
+    size_t unfinished; /* tasks that have yet to succeed; daemons do not count */
+    int meeting_port;
+    json_t *start_body;
+    struct mishap *mishaps;
+    size_t mishap_count;
+    int lost_seat; /* -1 if none */
+    int64_t due;   /* when to start, or to halt */
+    int64_t began, progressed;
+    int quick_failures;
+};
+
+/* How the run will end, once every group is over. */
+struct ending {
+    bool decided;
+    enum run_phase phase;
+    int exit_code;
+    json_t *cause;
+};
+
+struct reach;
+
+struct machine {
+    struct machine_setup setup;
+    const struct plan *plan;
+    struct timing timing;
+    struct run_state state;
+    enum stage stage;
+    int64_t now, next_scan, excused_until, linger_until, command_sequence;
+    struct seat_state *seats;
+    size_t absent, undrained;
+    struct reach *reach;
+    struct layout layout;
+    json_t *layout_body;
+    int *ports; /* for each task */
+    struct task_group *groups;
+    size_t group_count;
+    struct ending ending;
+    bool at_once; /* halt without grace */
+};
+
+/* machine.c. Each takes over the JSON that it is given, except `body`. */
+void emit_record(struct machine *m, const char *type, json_t *fields);
+void emit_command(struct machine *m, int seat, int type, json_t *head, json_t *body);
+void emit_notice(struct machine *m, const char *format, ...) PRINTF_LIKE(2, 3);
+json_t *shared_body(json_t *value);
+void decide_ending(struct machine *m, enum run_phase phase, int exit_code, json_t *cause);
+/* Borrows a `failure` record. */
+void decide_failure(struct machine *m, const json_t *failure);
+/* Ends the run as one that muster cannot carry on with. `host` may be NULL. */
+void give_up(struct machine *m, const char *host, const struct error *why);
+
+/* placement.c */
+int placement_make(struct machine *m, const char **host, struct error *err);
+/* Moves the nodes of a lost seat to a spare, if one will do. Returns the spare, or -1. */
+int placement_move(struct machine *m, int seat);
+void placement_publish(struct machine *m);
+
+/* reach.c: finds for each host an address that all the others can connect to. */
+struct reach *reach_begin(struct machine *m);
+void reach_resend(struct machine *m, int seat);
+/* Returns 1 once the layout's addresses are settled, 0 until then, and -1 if some hosts are cut off. */
+int reach_report(struct machine *m, int seat, const json_t *head, struct error *err);
+void reach_free(struct reach *reach);
+
+/* group.c */
+void group_begin(struct machine *m, struct task_group *group);
+void group_cancel(struct machine *m, struct task_group *group);
+void group_resend(struct machine *m, struct task_group *group, int seat);
+void group_receive(struct machine *m, int seat, int type, json_t *head);
+void group_lose_seat(struct machine *m, struct task_group *group, int seat);
+void group_tick(struct machine *m, struct task_group *group);
+int64_t group_deadline(const struct machine *m, const struct task_group *group);
+void group_release(struct task_group *group);
+
+/* verdict.c */
+bool verdict_is_echo(const char *tail);
+/* Why the attempt failed, as the fields of a `failure` record. */
+json_t *verdict_reach(const struct machine *m, const struct task_group *group);

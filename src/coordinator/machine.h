@@ -1,0 +1,56 @@
+/*
+ * The coordinator's decisions, as a pure state machine: events and the time go in, journal records and
+ * commands come out. It does no I/O and reads no clock. Times are milliseconds on any clock that does not go
+ * back.
+ */
+#pragma once
+
+#include "journal/folder.h"
+#include "journal/state.h"
+
+/* Both borrow their arguments, and must not call back into the machine. */
+struct machine_output {
+    void (*record)(void *context, json_t *record);
+    /*
+     * To be sent once every earlier record is on disk, over the connection that the seat has now or not at
+     * all. `body` is NULL or a JSON string, which many commands may share.
+     */
+    void (*command)(void *context, int seat, int type, json_t *head, json_t *body);
+    void *context;
+};
+
+struct machine_setup {
+    const struct plan *plan; /* borrowed, as is the next */
+    const int *domains;      /* for each host, the host that owns its storage */
+    const char *run;
+    int64_t epoch;
+    struct identity process;
+    int64_t now, wall; /* the same moment on both clocks */
+    struct machine_output output;
+};
+
+struct machine;
+
+/* Takes over `past`, the journal so far, and carries on from it. */
+struct machine *machine_new(const struct machine_setup *setup, struct run_state *past);
+void machine_free(struct machine *machine);
+
+/* Whether a new connection's HELLO is from the seat's rightful agent. Changes nothing. */
+bool machine_admits(const struct machine *machine, const json_t *hello);
+/* Any message from an admitted agent, beginning with that HELLO. Repeats do no harm. */
+void machine_receive(struct machine *machine, int seat, int type, json_t *head, int64_t now);
+void machine_disconnected(struct machine *machine, int seat, int64_t now);
+/* The agent and all its tasks are known to be dead, so there is no lease to wait out. */
+void machine_seat_died(struct machine *machine, int seat, int64_t now);
+/* The coordinator itself was not running for a while, so silence until now proves nothing. */
+void machine_woke(struct machine *machine, int64_t now);
+void machine_stop(struct machine *machine, enum stop_request request, int64_t now);
+/* The run cannot go on, for a reason found outside the machine. */
+void machine_abort(struct machine *machine, const struct error *why, int64_t now);
+void machine_notice(struct machine *machine, const char *text, int64_t now);
+/* Call at machine_deadline, after reading whatever has arrived. */
+void machine_tick(struct machine *machine, int64_t now);
+
+int64_t machine_deadline(const struct machine *machine);
+bool machine_seat_lost(const struct machine *machine, int seat);
+const struct run_state *machine_state(const struct machine *machine);
