@@ -1,0 +1,331 @@
+#include "agent/agent.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "agent/crew.h"
+#include "agent/hardware.h"
+#include "agent/probe.h"
+#include "agent/replica.h"
+#include "base/console.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "journal/folder.h"
+#include "journal/seat.h"
+#include "keeper/shell.h"
+#include "process/daemon.h"
+#include "process/family.h"
+#include "process/login.h"
+#include "process/self.h"
+
+enum {
+    FIRST_CALL_TIME = 10000,
+    /* A keeper acts on the lease only if the agent has not; the coordinator's margin is longer than this. */
+    KEEPERS_EXTRA = 200,
+};
+
+struct agent {
+    struct site site;
+    struct crew *crew;
+    struct prober *prober;
+    struct replica replica;
+    struct trigger *on_terminate;
+    json_t *hello;
+    struct strings notices; /* for whoever started the agent */
+    int64_t epoch, sequence;
+    bool welcomed, draining, leaving;
+    enum seat_fate fate; /* SEAT_OCCUPIED until it is on its way out */
+};
+
+static void depart(struct agent *agent, enum seat_fate fate)
+{
+    agent->fate = fate;
+    crew_disband(agent->crew, true);
+}
+
+static void take_layout(struct agent *agent, struct bytes body)
+{
+    struct error err;
+    struct layout layout;
+    AUTO_JSON json_t *value = json_parse(body, &err);
+    if (!value || layout_from_json(&layout, &agent->site.plan, value, &err) < 0) {
+        say_error(&err);
+        depart(agent, SEAT_ORPHANED);
+        return;
+    }
+    layout_release(&agent->site.layout);
+    agent->site.layout = layout;
+    prober_close(&agent->prober);
+}
+
+static void obey(struct agent *agent, const struct message *command)
+{
+    switch (command->type) {
+    case RUN_WELCOME:
+        if (!agent->welcomed)
+            daemon_answer(json_build("{s:o}", "notices", json_exact_list(&agent->notices)));
+        agent->welcomed = true;
+        break;
+    case RUN_PROBE:
+        if (agent->prober)
+            prober_run(agent->prober, command->head, agent->site.uplink);
+        break;
+    case RUN_LAYOUT:
+        take_layout(agent, command->body);
+        break;
+    case RUN_RESERVE:
+        crew_reserve(agent->crew, command->head);
+        break;
+    case RUN_START:
+        crew_start(agent->crew, command->head, command->body);
+        break;
+    case RUN_HALT:
+        crew_halt(agent->crew, command->head);
+        break;
+    case RUN_DRAIN:
+        agent->draining = true;
+        break;
+    case RUN_DISMISS:
+        if (!agent->welcomed)
+            daemon_answer(json_build("{}"));
+        depart(agent, SEAT_DISMISSED);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_message(void *context, const struct message *message)
+{
+    struct agent *agent = context;
+    const json_t *head = message->head;
+    int64_t sequence = json_get_int(head, "seq", 0);
+    if (message->type == RUN_STORED) {
+        courier_confirm(agent->site.courier, message->body);
+    } else if (message->type == RUN_JOURNAL) {
+        replica_add(&agent->replica, (uint64_t)json_get_int(head, "offset", 0), message->body);
+    } else if (json_get_bool(head, "refused") ||
+               (json_get_int(head, "epoch", 0) == agent->epoch && sequence > agent->sequence)) {
+        agent->sequence = sequence;
+        obey(agent, message);
+    }
+}
+
+static void on_connected(void *context, const struct dial_result *route)
+{
+    struct agent *agent = context;
+    json_object_set_new(agent->hello, "called", json_text(route->remote.ip));
+    json_object_set_new(agent->hello, "called_from", json_text(route->local.ip));
+    uplink_send(agent->site.uplink, RUN_HELLO, json_incref(agent->hello));
+    if (agent->leaving)
+        uplink_send(agent->site.uplink, RUN_LEAVING, NULL);
+    crew_report(agent->crew);
+    courier_connect(agent->site.courier, route->link);
+}
+
+static void on_disconnected(void *context)
+{
+    struct agent *agent = context;
+    courier_connect(agent->site.courier, NULL);
+}
+
+static void on_pinging(void *context, json_t *head)
+{
+    struct agent *agent = context;
+    if (agent->replica.length)
+        json_object_set_new(head, "journal", json_integer((json_int_t)agent->replica.length));
+}
+
+static void on_leased(void *context, int64_t until)
+{
+    struct agent *agent = context;
+    agent->site.lease = until + KEEPERS_EXTRA;
+    crew_renew(agent->crew);
+}
+
+static void on_lost(void *context, const struct error *why)
+{
+    struct agent *agent = context;
+    const struct plan *plan = &agent->site.plan;
+    struct error err;
+    error_set(&err, "cannot reach %s (%s)", plan->target.hosts[0].name, why->text);
+    error_hint(&err, "%s", HINT_UNREACHABLE);
+    daemon_refuse(&err);
+    say("%s; killing every task", err.text);
+    if (agent->fate == SEAT_OCCUPIED)
+        depart(agent, SEAT_ORPHANED);
+}
+
+static void on_terminate(void *context)
+{
+    struct agent *agent = context;
+    agent->leaving = true;
+    uplink_send(agent->site.uplink, RUN_LEAVING, NULL);
+    crew_disband(agent->crew, false);
+}
+
+static void learn_environment(struct agent *agent, const json_t *request)
+{
+    struct site *site = &agent->site;
+    struct error err;
+    if (!json_get_bool(request, "login"))
+        env_inherit(&site->inherited);
+    else if (login_environment(&site->inherited, &err) < 0)
+        strings_add(&agent->notices, err.text);
+    site->shell = shell_find(&site->inherited);
+    json_get_exact_list(request, "secrets", &site->secrets);
+    FOR_EACH (secret, site->secrets.items, site->secrets.count) {
+        const char *equals = strchr(*secret, '=');
+        if (equals && equals[1])
+            strings_add(&site->secret_values, equals + 1);
+    }
+}
+
+static int take_seat(struct agent *agent, const json_t *request, struct key *key, struct error *err)
+{
+    struct site *site = &agent->site;
+    site->folder = json_get_exact(request, "folder");
+    site->dir = dir_open(AT_FDCWD, site->folder ? site->folder : "", err);
+    if (site->dir < 0 || folder_read_plan(site->dir, &site->plan, err) < 0 ||
+        folder_read_key(site->dir, key, err) < 0)
+        return -1;
+    if ((size_t)site->seat >= site->plan.seat_count)
+        return error_set(err, "the run has no seat %d", site->seat);
+    if (site->plan.progress && !(site->progress = pattern_compile(site->plan.progress, err)))
+        return -1;
+    AUTO_FREE char *scratch = seat_path(site->seat, NULL);
+    site->scratch = path_join(site->folder, scratch);
+    site->work = folder_work_path(site->folder, &site->plan);
+    return seat_occupy(site->dir, site->seat, err);
+}
+
+static int compose_hello(struct agent *agent, const struct key *key, struct error *err)
+{
+    struct site *site = &agent->site;
+    const struct target *target = &site->plan.target;
+    AUTO_ADDRESSES struct addresses addresses = {0};
+    int port = 0;
+    if (target->host_count > 1 &&
+        (addresses_of_host(&addresses, target->interface, err) < 0 ||
+         !(agent->prober = prober_open(site->loop, key, site->seat,
+                                       (struct port_range){target->port_min, target->port_max}, &port, err))))
+        return -1;
+
+    AUTO_STRINGS struct strings env = {0};
+    strings_add_all(&env, &site->inherited);
+    env_merge(&env, &site->plan.env);
+    AUTO(gpu_inventory_release) struct gpu_inventory gpus = {0};
+    find_gpus(&gpus, &env, env_get(&env, "CUDA_VISIBLE_DEVICES"));
+    site->numbered_gpus = gpus.numbered;
+
+    struct identity process = identity_of(getpid());
+    AUTO_FREE char *incarnation = random_word(16);
+    agent->hello = json_build("{s:i, s:I, s:s, s:o, s:o, s:i, s:o}", "seat", site->seat, "epoch",
+                              (json_int_t)agent->epoch, "incarnation", incarnation, "process",
+                              identity_to_json(&process), "addresses", addresses_to_json(&addresses),
+                              "probe_port", port, "gpus", gpu_inventory_to_json(&gpus));
+    return 0;
+}
+
+static void call_coordinator(struct agent *agent, const json_t *coordinator, const struct key *key)
+{
+    struct site *site = &agent->site;
+    AUTO_ADDRESSES struct addresses addresses = {0};
+    if (site->plan.seats[site->seat].host == 0)
+        addresses_add(&addresses, json_get_text(coordinator, "socket", ""), "");
+    else
+        addresses_from_json(&addresses, json_object_get(coordinator, "addresses"));
+    struct dial_request request = {&addresses, (int)json_get_int(coordinator, "port", 0),
+                                   key_for(key, PURPOSE_COORDINATOR), FIRST_CALL_TIME};
+    struct uplink_handler handler = {on_connected, on_disconnected, on_message, on_pinging,
+                                     on_leased,    on_lost,         agent};
+    site->uplink = uplink_open(site->loop, &request, timing_for(site->plan.host_timeout), &handler);
+}
+
+static int start(struct agent *agent, struct error *err)
+{
+    struct site *site = &agent->site;
+    struct key key;
+    AUTO_JSON json_t *request = daemon_request(err);
+    const json_t *coordinator = json_object_get(request, "coordinator");
+    agent->epoch = json_get_int(coordinator, "epoch", 0);
+    if (!request || take_seat(agent, request, &key, err) < 0)
+        return -1;
+    learn_environment(agent, request);
+    if (compose_hello(agent, &key, err) < 0)
+        return -1;
+    /* Only now, so that what the login profile has left running is not taken for a task's. */
+    family_adopt_orphans();
+    site->file_limit = self_raise_file_limit();
+    site->disk = worker_new(site->loop);
+    site->courier = courier_new(site->loop);
+    agent->crew = crew_new(site);
+    agent->replica = (struct replica){site->disk, site->dir, site->seat, agent->epoch};
+    agent->on_terminate = trigger_signal(site->loop, SIGTERM, on_terminate, agent);
+    call_coordinator(agent, coordinator, &key);
+    return 0;
+}
+
+static void serve(struct agent *agent)
+{
+    struct site *site = &agent->site;
+    while (agent->fate == SEAT_OCCUPIED || !crew_idle(agent->crew)) {
+        loop_step(site->loop);
+        if (!crew_idle(agent->crew) || !courier_empty(site->courier))
+            continue;
+        if (agent->draining)
+            uplink_send(site->uplink, RUN_DRAINED, NULL);
+        agent->draining = false;
+        if (agent->leaving && agent->fate == SEAT_OCCUPIED) {
+            uplink_send(site->uplink, RUN_LEAVING, json_build("{s:b}", "gone", true));
+            uplink_flush(site->uplink);
+            agent->fate = SEAT_DISMISSED;
+        }
+    }
+}
+
+static void agent_release(struct agent *agent)
+{
+    struct site *site = &agent->site;
+    worker_free(site->disk);
+    replica_release(&agent->replica);
+    if (site->scratch)
+        seat_vacate(site->dir, site->seat, agent->fate == SEAT_ORPHANED ? SEAT_ORPHANED : SEAT_DISMISSED);
+    crew_free(agent->crew);
+    courier_free(site->courier);
+    prober_close(&agent->prober);
+    trigger_free(&agent->on_terminate);
+    layout_release(&site->layout);
+    plan_release(&site->plan);
+    pattern_free(site->progress);
+    json_decref(agent->hello);
+    struct strings *lists[] = {&agent->notices, &site->inherited, &site->secrets, &site->secret_values};
+    FOR_EACH (list, lists, ARRAY_LEN(lists))
+        strings_release(*list);
+    char *texts[] = {site->folder, site->work, site->scratch, site->shell};
+    FOR_EACH (text, texts, ARRAY_LEN(texts))
+        free(*text);
+    fd_close(&site->dir);
+    /* Last, because the coordinator takes the closing link to mean that the seat is clear. */
+    uplink_close(site->uplink);
+    event_base_free(site->loop);
+}
+
+int agent_main(int argc, char **argv)
+{
+    int64_t seat;
+    if (argc != 3 || !text_to_int(argv[2], 0, INT32_MAX, &seat))
+        return 2;
+    AUTO(agent_release)
+    struct agent agent = {
+        .site = {.loop = loop_new(), .run = argv[1], .seat = (int)seat, .dir = -1},
+        .fate = SEAT_OCCUPIED,
+    };
+    struct error err;
+    if (start(&agent, &err) < 0) {
+        daemon_refuse(&err);
+        return 1;
+    }
+    serve(&agent);
+    return agent.fate == SEAT_ORPHANED;
+}

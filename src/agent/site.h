@@ -1,0 +1,34 @@
+/* What all of an agent's tasks share. The agent fills and owns it. */
+#pragma once
+
+#include "agent/courier.h"
+#include "agent/uplink.h"
+#include "base/worker.h"
+#include "job/pattern.h"
+#include "wiring/layout.h"
+
+struct site {
+    struct event_base *loop;
+    const char *run;
+    int seat;
+    int dir;       /* the run's folder */
+    char *folder;  /* its path */
+    char *work;    /* where tasks run */
+    char *scratch; /* the seat's folder */
+    struct plan plan;
+    struct layout layout; /* empty until the coordinator has sent it */
+
+    struct strings inherited; /* the login environment, or the caller's */
+    struct strings secrets;   /* NAME=VALUE */
+    struct strings secret_values;
+    char *shell;
+    uint64_t file_limit; /* from before the agent raised its own */
+    bool numbered_gpus;
+    struct pattern *progress;
+
+    struct uplink *uplink;
+    struct courier *courier;
+    struct worker *disk;
+    int64_t lease;
+    int64_t progress_reported;
+};

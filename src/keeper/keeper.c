@@ -1,0 +1,179 @@
+/* The keeper process. Its link is standard input, and the command writes to its standard output. */
+#include "keeper/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "keeper/messages.h"
+#include "process/family.h"
+#include "process/self.h"
+#include "process/spawn.h"
+
+enum {
+    /* Helpers such as `tee` get this long to finish by themselves once the command has. */
+    LEFTOVERS_TIME = 250,
+    KILL_AGAIN = 20,
+    /* A process that outlasts SIGKILL this long is stuck in the kernel, and will never run its own code
+     * again. */
+    UNKILLABLE = 60000,
+};
+
+struct ward {
+    struct link *link;
+    struct trigger *on_child, *terminate, *kill, *lease;
+    pid_t command; /* 0 once it has ended */
+    int64_t grace, killing_since;
+    bool started, terminated, stopped, done;
+    const char *problem;
+};
+
+static void signal_all(int signal_id)
+{
+    AUTO_PIDS struct pids family = {0};
+    family_descendants(getpid(), &family);
+    /* Parents first, so that a wrapper cannot start its next line because a child has died. */
+    FOR_EACH (pid, family.items, family.count)
+        kill(*pid, signal_id);
+}
+
+static void on_kill(void *context)
+{
+    struct ward *ward = context;
+    if (!ward->killing_since)
+        ward->killing_since = clock_now();
+    ward->terminated = true;
+    /* One call for the whole group outruns a process that keeps forking. */
+    if (ward->command)
+        kill(-ward->command, SIGKILL);
+    signal_all(SIGKILL);
+    ward->done |= !ward->started || clock_now() - ward->killing_since > UNKILLABLE;
+    trigger_after(ward->kill, KILL_AGAIN);
+}
+
+static void on_terminate(void *context)
+{
+    struct ward *ward = context;
+    if (ward->terminated)
+        return;
+    ward->terminated = true;
+    signal_all(SIGTERM);
+    signal_all(SIGCONT);
+    trigger_after(ward->kill, ward->grace);
+}
+
+static void on_lease_over(void *context)
+{
+    struct ward *ward = context;
+    ward->problem = "was killed, because its agent had stopped responding";
+    on_kill(ward);
+}
+
+static void report(struct ward *ward, int exit_code, int signal_id, const char *problem)
+{
+    link_send(ward->link, KEEPER_EXITED,
+              json_build("{s:i, s:i, s:b, s:o}", "exit_code", exit_code, "signal", signal_id, "stopped",
+                         ward->stopped, "problem", json_text(problem)),
+              NO_BODY);
+}
+
+static void reap(void *context)
+{
+    struct ward *ward = context;
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        if (pid != ward->command)
+            continue;
+        ward->command = 0;
+        report(ward, spawn_exit_code(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0, ward->problem);
+        trigger_after(ward->terminate, LEFTOVERS_TIME);
+    }
+    ward->done |= ward->started && pid < 0 && errno == ECHILD;
+}
+
+static void run(struct ward *ward, const json_t *order)
+{
+    AUTO_STRINGS struct strings argv = {0};
+    AUTO_STRINGS struct strings env = {0};
+    AUTO_FREE char *folder = json_get_exact(order, "folder");
+    json_get_exact_list(order, "argv", &argv);
+    json_get_exact_list(order, "env", &env);
+    ward->grace = json_get_int(order, "grace_ms", 0);
+    ward->started = true;
+    if (json_get_int(order, "file_limit", 0) > 0)
+        self_set_file_limit((uint64_t)json_get_int(order, "file_limit", 0));
+
+    struct error err = {.text = "there is no command"};
+    struct spawn how = {.argv = strings_vector(&argv),
+                        .env = strings_vector(&env),
+                        .folder = folder,
+                        .out = STDOUT_FILENO,
+                        .errors = STDOUT_FILENO};
+    ward->command = argv.count ? spawn(&how, &err) : -1;
+    if (ward->command > 0)
+        return;
+    AUTO_FREE char *problem = xasprintf("could not be started: %s", err.text);
+    report(ward, err.code == ENOENT ? 127 : 126, 0, problem);
+    ward->done = true;
+}
+
+static void stop(struct ward *ward, bool at_once)
+{
+    /* A command that has just ended by itself was not stopped. */
+    reap(ward);
+    ward->stopped = true;
+    if (at_once)
+        on_kill(ward);
+    else if (ward->command)
+        on_terminate(ward);
+}
+
+static void on_message(void *context, const struct message *message)
+{
+    struct ward *ward = context;
+    if (message->type == KEEPER_RUN && !ward->started)
+        run(ward, message->head);
+    else if (message->type == KEEPER_STOP)
+        stop(ward, json_get_bool(message->head, "at_once"));
+    else if (message->type == KEEPER_LEASE)
+        trigger_at(ward->lease, json_get_int(message->head, "until", 0));
+}
+
+static void on_owner_gone(void *context, const struct error *why)
+{
+    on_kill(context);
+}
+
+int keeper_main(int argc, char **argv)
+{
+    static const struct link_handler handler = {.message = on_message, .closed = on_owner_gone};
+    family_adopt_orphans();
+    /* What is meant for the task reaches it through the owner. */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+
+    struct event_base *loop = loop_new();
+    /* A copy, so that the owner sees the end of the link only when this process exits. */
+    int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
+    struct ward ward = {.link = link_new(loop, fd, fd)};
+    ward.on_child = trigger_signal(loop, SIGCHLD, reap, &ward);
+    ward.terminate = trigger_timer(loop, on_terminate, &ward);
+    ward.kill = trigger_timer(loop, on_kill, &ward);
+    ward.lease = trigger_timer(loop, on_lease_over, &ward);
+    link_listen(ward.link, SERVICE_KEEPER, &handler, &ward);
+    while (!ward.done)
+        loop_step(loop);
+
+    link_flush(ward.link, 5000);
+    link_free(&ward.link);
+    struct trigger **triggers[] = {&ward.on_child, &ward.terminate, &ward.kill, &ward.lease};
+    FOR_EACH (trigger, triggers, ARRAY_LEN(triggers))
+        trigger_free(*trigger);
+    event_base_free(loop);
+    return 0;
+}
