@@ -98,16 +98,31 @@ struct machine {
     bool at_once; /* halt without grace */
 };
 
-/* machine.c. Each takes over the JSON that it is given, except `body`. */
+/* emit.c. Each takes over the JSON that it is given, except `body`. */
 void emit_record(struct machine *m, const char *type, json_t *fields);
 void emit_command(struct machine *m, int seat, int type, json_t *head, json_t *body);
 void emit_notice(struct machine *m, const char *format, ...) PRINTF_LIKE(2, 3);
 json_t *shared_body(json_t *value);
+
+/* course.c */
 void decide_ending(struct machine *m, enum run_phase phase, int exit_code, json_t *cause);
 /* Borrows a `failure` record. */
 void decide_failure(struct machine *m, const json_t *failure);
 /* Ends the run as one that muster cannot carry on with. `host` may be NULL. */
 void give_up(struct machine *m, const char *host, const struct error *why);
+/* Once the addresses are settled. */
+void course_begin_work(struct machine *m);
+/* Draws the conclusions from whatever has just happened. */
+void course_advance(struct machine *m);
+int64_t course_time_limit(const struct machine *m);
+void course_run_out_of_time(struct machine *m);
+
+/* attendance.c */
+void attendance_greet(struct machine *m, int seat, json_t *hello);
+void attendance_drained(struct machine *m, int seat);
+void attendance_lose(struct machine *m, int seat, const char *reason);
+/* Gives up on agents that have been silent for too long, or have never called. */
+void attendance_scan(struct machine *m);
 
 /* placement.c */
 int placement_make(struct machine *m, const char **host, struct error *err);

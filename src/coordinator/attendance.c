@@ -1,0 +1,90 @@
+/* Which agents are there: arrivals, silence and loss. */
+#include "base/text.h"
+#include "coordinator/internal.h"
+#include "job/hostlist.h"
+
+enum {
+    GATHERING_TIME = 5 * 60 * 1000
+};
+
+void attendance_drained(struct machine *m, int seat)
+{
+    m->undrained -= m->stage == STAGE_DRAINING && !m->seats[seat].drained;
+    m->seats[seat].drained |= m->stage == STAGE_DRAINING;
+}
+
+void attendance_lose(struct machine *m, int seat, const char *reason)
+{
+    struct seat_state *lost = &m->seats[seat];
+    if (lost->lost || m->stage == STAGE_ENDED)
+        return;
+    const char *host = plan_seat_host(m->plan, seat);
+    lost->lost = true;
+    lost->loss = xstrdup(reason);
+    emit_record(m, "seat_lost",
+                json_build("{s:i, s:o, s:s}", "seat", seat, "host", json_text(host), "reason", reason));
+    emit_command(m, seat, RUN_DISMISS, NULL, NULL);
+    lost->connected = false;
+    attendance_drained(m, seat);
+    if (m->stage < STAGE_WORKING) {
+        struct error why;
+        error_set(&why, "%s was lost before the run began: %s", host, reason);
+        give_up(m, host, &why);
+    }
+    if (m->stage != STAGE_WORKING)
+        return;
+    FOR_EACH (group, m->groups, m->group_count)
+        group_lose_seat(m, group, seat);
+    if (!m->ending.decided && (m->plan->requeue_on & REQUEUE_LOST_NODE))
+        lost->moved_to = placement_move(m, seat);
+    FOR_EACH (group, m->groups, m->group_count)
+        group_tick(m, group);
+}
+
+void attendance_greet(struct machine *m, int seat, json_t *hello)
+{
+    struct seat_state *state = &m->seats[seat];
+    if (!state->hello) {
+        state->hello = json_incref(hello);
+        m->absent--;
+    }
+    state->connected = true;
+    emit_command(m, seat, m->stage == STAGE_ENDED ? RUN_DISMISS : RUN_WELCOME, NULL, NULL);
+    /* Whatever was on its way over the last connection may be lost. */
+    if (m->stage == STAGE_PROBING && m->reach)
+        reach_resend(m, seat);
+    if (m->stage == STAGE_WORKING) {
+        emit_command(m, seat, RUN_LAYOUT, NULL, m->layout_body);
+        FOR_EACH (group, m->groups, m->group_count)
+            group_resend(m, group, seat);
+    }
+    if (m->stage == STAGE_DRAINING && !state->drained)
+        emit_command(m, seat, RUN_DRAIN, NULL, NULL);
+}
+
+static void miss_the_absent(struct machine *m)
+{
+    AUTO_STRINGS struct strings hosts = {0};
+    for (int seat = 0; (size_t)seat < m->plan->seat_count; seat++)
+        if (!m->seats[seat].hello && !strings_contain(&hosts, plan_seat_host(m->plan, seat)))
+            strings_add(&hosts, plan_seat_host(m->plan, seat));
+    AUTO_FREE char *names = hostlist_compress(&hosts);
+    struct error why;
+    error_set(&why, "no agent called from %s within %s", names, format_duration(GATHERING_TIME).text);
+    error_hint(&why, "the submission was probably cut short; run the job again");
+    give_up(m, NULL, &why);
+}
+
+void attendance_scan(struct machine *m)
+{
+    AUTO_FREE char *reason =
+        xasprintf("it was silent for over %s", format_duration(m->plan->host_timeout).text);
+    m->next_scan = m->now + m->timing.ping;
+    if (m->now < m->excused_until)
+        return;
+    for (int seat = 0; (size_t)seat < m->plan->seat_count; seat++)
+        if (m->seats[seat].hello && m->now - m->seats[seat].heard >= m->timing.verdict)
+            attendance_lose(m, seat, reason);
+    if (m->absent && m->now - m->setup.now >= GATHERING_TIME)
+        miss_the_absent(m);
+}
