@@ -75,16 +75,21 @@ static void miss_the_absent(struct machine *m)
     give_up(m, NULL, &why);
 }
 
-void attendance_scan(struct machine *m)
+static void lose_to_silence(struct machine *m, int seat)
 {
     AUTO_FREE char *reason =
         xasprintf("it was silent for over %s", format_duration(m->plan->host_timeout).text);
+    attendance_lose(m, seat, reason);
+}
+
+void attendance_scan(struct machine *m)
+{
     m->next_scan = m->now + m->timing.ping;
     if (m->now < m->excused_until)
         return;
     for (int seat = 0; (size_t)seat < m->plan->seat_count; seat++)
         if (m->seats[seat].hello && m->now - m->seats[seat].heard >= m->timing.verdict)
-            attendance_lose(m, seat, reason);
+            lose_to_silence(m, seat);
     if (m->absent && m->now - m->setup.now >= GATHERING_TIME)
         miss_the_absent(m);
 }

@@ -24,6 +24,15 @@ void give_up(struct machine *m, const char *host, const struct error *why)
     decide_ending(m, RUN_FAILED, EXIT_CANNOT, cause);
 }
 
+/* What an earlier coordinator saw to its end is not done again, but these hosts may need setting up. */
+static bool settled_earlier(const struct machine *m, size_t group)
+{
+    const struct group_status *past = m->state.groups;
+    bool lingered = m->plan->after_count && past[plan_first_after_group(m->plan)].attempt >= 0;
+    return past[group].final_failure || (past[group].succeeded && group != GROUP_SETUP) ||
+           (past[group].kind == GROUP_KIND_STANDALONE && lingered);
+}
+
 void course_begin_work(struct machine *m)
 {
     struct error err;
@@ -36,10 +45,8 @@ void course_begin_work(struct machine *m)
     m->ports = xcalloc(m->layout.task_count, sizeof *m->ports);
     placement_publish(m);
     for (size_t i = 0; i < m->group_count; i++) {
-        /* What an earlier coordinator saw to its end is not done again, but these hosts may need setting up.
-         */
         const struct group_status *past = &m->state.groups[i];
-        bool settled = i != GROUP_SETUP && (past->succeeded || past->final_failure);
+        bool settled = settled_earlier(m, i);
         m->groups[i].phase = settled || m->groups[i].kind == GROUP_KIND_UNUSED ? GROUP_OVER : GROUP_WAITING;
         m->groups[i].outcome = settled && past->succeeded ? OUTCOME_SUCCESS : OUTCOME_OPEN;
     }
@@ -55,7 +62,7 @@ static bool steer_standalone(struct machine *m)
         struct task_group *group = &m->groups[GROUP_FIRST_ROLE + role];
         if (gang_over && (m->plan->roles[role].daemon || m->now >= m->linger_until))
             group_cancel(m, group);
-        else if (m->state.groups[GROUP_GANG].attempt >= 0)
+        else if (gang_over || m->groups[GROUP_GANG].launched)
             group_begin(m, group);
         all_over &= group->phase == GROUP_OVER;
     }
@@ -114,6 +121,7 @@ static void end(struct machine *m)
 
 void course_advance(struct machine *m)
 {
+    m->advanced = m->now;
     if (m->stage == STAGE_GATHERING && m->absent == 0 && !m->ending.decided) {
         m->stage = STAGE_PROBING;
         if (!(m->reach = reach_begin(m)))

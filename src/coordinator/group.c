@@ -3,8 +3,6 @@
 #include "coordinator/internal.h"
 
 enum {
-    /* A task that only reports a vanished peer waits this long for that peer's own exit to arrive. */
-    ECHO_PATIENCE = 2000,
     FREE_RESTARTS = 5,
     AT_ONCE = 2000, /* an attempt shorter than this failed at once */
     FIRST_DELAY = 500,
@@ -106,6 +104,7 @@ static void launch(struct machine *m, struct task_group *group)
         json_array_append_new(ports, json_integer(m->ports[i]));
     group->start_body =
         shared_body(json_build("{s:o, s:i}", "ports", ports, "meeting_port", group->meeting_port));
+    group->launched = true;
     group->began = group->progressed = m->now;
     emit_record(m, "attempt", attempt_head(m, group));
     await_members(m, group);
@@ -201,6 +200,15 @@ void group_cancel(struct machine *m, struct task_group *group)
     }
 }
 
+/* Where such a seat's nodes will be is not known until it has gone. */
+static bool member_leaving(const struct machine *m, const struct task_group *group)
+{
+    FOR_EACH (task, m->layout.tasks, m->layout.task_count)
+        if (task->group == number_of(m, group) && m->seats[task->seat].leaving && !m->seats[task->seat].lost)
+            return true;
+    return false;
+}
+
 static void take_ports(struct machine *m, struct task_group *group, int seat, const json_t *head)
 {
     const json_t *ports = json_object_get(head, "ports"), *error = json_object_get(head, "error");
@@ -219,7 +227,7 @@ static void take_ports(struct machine *m, struct task_group *group, int seat, co
     if (used < json_array_size(ports))
         group->meeting_port = (int)json_integer_value(json_array_get(ports, used));
     stop_awaiting(group, seat);
-    if (group->awaited_count == 0)
+    if (group->awaited_count == 0 && !member_leaving(m, group))
         launch(m, group);
 }
 
@@ -239,10 +247,11 @@ static void count_success(struct machine *m, struct task_group *group)
 
 static void note_mishap(struct machine *m, struct task_group *group, int task, json_t *report)
 {
-    bool echo = verdict_is_echo(json_get_text(report, "tail", ""));
+    bool echo = verdict_is_echo(report);
     *ARRAY_PUSH(group->mishaps, group->mishap_count) =
-        (struct mishap){task, json_incref(report), m->now, echo};
+        (struct mishap){task, m->layout.tasks[task].seat, json_incref(report), m->now, echo};
     if (group->outcome == OUTCOME_OPEN && echo) {
+        /* The peer's own exit is probably on its way. */
         group->outcome = OUTCOME_FAILURE;
         group->due = m->now + ECHO_PATIENCE;
     } else if (!echo) {
@@ -272,15 +281,26 @@ static void take_exit(struct machine *m, struct task_group *group, int seat, jso
     }
 }
 
-/* Nothing of the attempt runs on the seat any more. Returns how many of its tasks had not reported an exit.
- */
+static bool yet_to_exit(const struct machine *m, const struct task_group *group, int seat, size_t task)
+{
+    return m->layout.tasks[task].seat == seat && m->layout.tasks[task].group == number_of(m, group) &&
+           m->state.tasks[task].phase == TASK_RUNNING;
+}
+
+static bool runs_on(const struct machine *m, const struct task_group *group, int seat)
+{
+    for (size_t task = 0; task < m->layout.task_count; task++)
+        if (yet_to_exit(m, group, seat, task))
+            return true;
+    return false;
+}
+
+/* Nothing of the attempt runs on the seat any more. Returns how many of its tasks had yet to exit. */
 static size_t close_seat(struct machine *m, struct task_group *group, int seat, enum task_phase phase)
 {
     size_t open = 0;
     for (size_t i = 0; i < m->layout.task_count; i++) {
-        const struct layout_task *task = &m->layout.tasks[i];
-        if (task->seat == seat && task->group == number_of(m, group) &&
-            m->state.tasks[i].phase == TASK_RUNNING) {
+        if (yet_to_exit(m, group, seat, i)) {
             record_exit(m, group, i, phase, NULL);
             open++;
         }
@@ -300,7 +320,7 @@ static bool shares_storage(const struct machine *m, int seat)
 {
     const int *domains = m->setup.domains;
     for (size_t other = 0; other < m->plan->seat_count; other++)
-        if (!m->seats[other].lost &&
+        if (!m->seats[other].lost && !m->seats[other].leaving &&
             domains[m->plan->seats[other].host] == domains[m->plan->seats[seat].host])
             return true;
     return false;
@@ -326,10 +346,19 @@ void group_lose_seat(struct machine *m, struct task_group *group, int seat)
  */
 static void take_leave(struct machine *m, int seat)
 {
+    if (m->seats[seat].leaving)
+        return;
     m->seats[seat].leaving = true;
-    FOR_EACH (group, m->groups, m->group_count)
-        if (group->phase != GROUP_RESERVING && awaits(group, seat))
+    m->seats[seat].leaving_since = m->now;
+    FOR_EACH (group, m->groups, m->group_count) {
+        if (group->phase == GROUP_RESERVING || !awaits(group, seat) || !runs_on(m, group, seat))
+            continue;
+        if (group->kind == GROUP_KIND_SETUP && !shares_storage(m, seat))
+            group_lose_seat(m, group, seat);
+        else
             blame_seat(m, group, seat);
+        group_tick(m, group);
+    }
 }
 
 void group_receive(struct machine *m, int seat, int type, json_t *head)
@@ -361,35 +390,39 @@ static int64_t stall_deadline(const struct machine *m, const struct task_group *
     return group->progressed + m->plan->stall + progress_interval(m->plan->stall);
 }
 
-/* A host that we do not hear from may be making progress all the same. */
-static bool hearing_everyone(const struct machine *m, const struct task_group *group)
+void group_excuse(struct machine *m, struct task_group *group, int seat)
 {
+    if (awaits(group, seat))
+        group->progressed = m->now;
+}
+
+/* A link keeps its order, so once a host is heard after the deadline, its progress until then is known. */
+static bool stalled(const struct machine *m, const struct task_group *group)
+{
+    int64_t deadline = stall_deadline(m, group);
+    if (m->now < MAX(deadline, m->excused_until))
+        return false;
     for (int seat = 0; (size_t)seat < m->plan->seat_count; seat++)
-        if (awaits(group, seat) &&
-            (!m->seats[seat].connected || m->now - m->seats[seat].heard > 2 * m->timing.ping))
+        if (awaits(group, seat) && m->seats[seat].heard < deadline)
             return false;
-    return m->now >= m->excused_until;
+    return true;
 }
 
 void group_tick(struct machine *m, struct task_group *group)
 {
     if (group->phase != GROUP_RUNNING && group->phase != GROUP_HALTING)
         return;
-    if (group->awaited_count == 0) {
+    if (group->awaited_count == 0 && (group->outcome == OUTCOME_SUCCESS || !member_leaving(m, group)))
         conclude(m, group);
-    } else if (m->now >= group->due) {
+    else if (m->now >= group->due)
         halt(m, group, OUTCOME_FAILURE);
-    } else if (m->now >= stall_deadline(m, group)) {
-        if (hearing_everyone(m, group))
-            halt(m, group, OUTCOME_STALL);
-        else
-            group->progressed = m->now;
-    }
+    else if (stalled(m, group))
+        halt(m, group, OUTCOME_STALL);
 }
 
+/* A stall needs no deadline of its own: it waits for the agents' next pings, as the scan of seats does. */
 int64_t group_deadline(const struct machine *m, const struct task_group *group)
 {
-    if (group->phase == GROUP_WAITING)
-        return group->due > m->now ? group->due : NEVER;
-    return group->phase == GROUP_RUNNING ? MIN(group->due, stall_deadline(m, group)) : NEVER;
+    bool timed = group->phase == GROUP_WAITING || group->phase == GROUP_RUNNING;
+    return timed && group->due > m->advanced ? group->due : NEVER;
 }

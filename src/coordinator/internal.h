@@ -7,6 +7,11 @@
 #include "wiring/layout.h"
 #include "wiring/protocol.h"
 
+enum {
+    /* Reports that arrive this close together may have arrived in the wrong order. */
+    ECHO_PATIENCE = 2000
+};
+
 enum stage {
     STAGE_GATHERING, /* waiting for every agent's hello */
     STAGE_PROBING,
@@ -20,6 +25,7 @@ struct seat_state {
     int64_t heard;
     bool connected;
     bool leaving; /* its agent was told to terminate, and is stopping its tasks */
+    int64_t leaving_since;
     bool lost;
     char *loss; /* how */
     bool drained;
@@ -45,7 +51,7 @@ enum outcome {
 
 /* A task that ended badly without having been told to. */
 struct mishap {
-    int task;
+    int task, seat;
     json_t *report; /* the agent's EXITED */
     int64_t when;
     bool echo; /* it only says that a peer went away */
@@ -59,6 +65,7 @@ struct task_group {
     int *awaited; /* for each seat: ports still to be reserved, then whether it may have something running */
     size_t awaited_count;
     size_t unfinished; /* tasks that have yet to succeed; daemons do not count */
+    bool launched;     /* at least once by this coordinator, so its ports are known */
     int meeting_port;
     json_t *start_body;
     struct mishap *mishaps;
@@ -86,6 +93,7 @@ struct machine {
     struct run_state state;
     enum stage stage;
     int64_t now, next_scan, excused_until, linger_until, command_sequence;
+    int64_t advanced; /* whatever was due by then has been acted on */
     struct seat_state *seats;
     size_t absent, undrained;
     struct reach *reach;
@@ -143,11 +151,14 @@ void group_cancel(struct machine *m, struct task_group *group);
 void group_resend(struct machine *m, struct task_group *group, int seat);
 void group_receive(struct machine *m, int seat, int type, json_t *head);
 void group_lose_seat(struct machine *m, struct task_group *group, int seat);
+/* Reports of progress from the seat may have been lost or held up. */
+void group_excuse(struct machine *m, struct task_group *group, int seat);
 void group_tick(struct machine *m, struct task_group *group);
 int64_t group_deadline(const struct machine *m, const struct task_group *group);
 void group_release(struct task_group *group);
 
 /* verdict.c */
-bool verdict_is_echo(const char *tail);
+/* Whether an EXITED only says that a peer went away. */
+bool verdict_is_echo(const json_t *report);
 /* Why the attempt failed, as the fields of a `failure` record. */
 json_t *verdict_reach(const struct machine *m, const struct task_group *group);

@@ -27,6 +27,8 @@ void machine_receive(struct machine *machine, int seat, int type, json_t *head, 
     m->now = now;
     if (m->seats[seat].lost)
         return;
+    if (type == RUN_HELLO || now - m->seats[seat].heard > m->timing.ping + m->timing.redial)
+        group_excuse(m, &m->groups[GROUP_GANG], seat);
     m->seats[seat].heard = now;
     if (type == RUN_PING || type == RUN_OUTPUT)
         return;
@@ -115,7 +117,7 @@ int64_t machine_deadline(const struct machine *machine)
     if (machine->stage == STAGE_ENDED)
         return NEVER;
     int64_t deadline = MIN(machine->next_scan, course_time_limit(machine));
-    if (machine->linger_until > machine->now)
+    if (machine->linger_until > machine->advanced)
         deadline = MIN(deadline, machine->linger_until);
     FOR_EACH (group, machine->groups, machine->group_count)
         deadline = MIN(deadline, group_deadline(machine, group));

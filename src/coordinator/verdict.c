@@ -1,5 +1,6 @@
 /* Of everything that went wrong in an attempt, what came first, and what only followed from it. */
 #include <ctype.h>
+#include <signal.h>
 
 #include "base/text.h"
 #include "coordinator/internal.h"
@@ -27,8 +28,13 @@ static const char *const echoes[] = {
     "detected fatal errors",
 };
 
-bool verdict_is_echo(const char *tail)
+bool verdict_is_echo(const json_t *report)
 {
+    /* Whatever the task printed last, a vanished peer does not send these signals or use up its memory. */
+    int64_t signal_id = json_get_int(report, "signal", 0);
+    if (json_get_bool(report, "out_of_memory") || (signal_id && signal_id != SIGABRT && signal_id != SIGPIPE))
+        return false;
+    const char *tail = json_get_text(report, "tail", "");
     FOR_EACH (echo, echoes, ARRAY_LEN(echoes))
         if (strcasestr(tail, *echo))
             return true;
@@ -119,6 +125,12 @@ static json_t *list_consequences(const struct machine *m, const struct task_grou
     return tasks;
 }
 
+/* A host that shuts down signals tasks and agent alike, so a task's exit may overtake the agent's leave. */
+static bool went_first(const struct seat_state *lost, const struct mishap *mishap)
+{
+    return lost->leaving ? lost->leaving_since <= mishap->when + ECHO_PATIENCE : lost->heard <= mishap->when;
+}
+
 /* Arrival at the coordinator decides the order, since the hosts' clocks differ. NULL if no task is to blame.
  */
 static const struct mishap *find_culprit(const struct machine *m, const struct task_group *group)
@@ -128,7 +140,7 @@ static const struct mishap *find_culprit(const struct machine *m, const struct t
     const struct seat_state *lost = group->lost_seat >= 0 ? &m->seats[group->lost_seat] : NULL;
     FOR_EACH (mishap, group->mishaps, group->mishap_count)
         if (!mishap->echo)
-            return lost && (lost->leaving || lost->heard <= mishap->when) ? NULL : mishap;
+            return lost && went_first(lost, mishap) ? NULL : mishap;
     return lost ? NULL : group->mishaps;
 }
 
@@ -137,7 +149,8 @@ static json_t *blame_task(const struct machine *m, const struct mishap *culprit)
     const struct task_status *task = &m->state.tasks[culprit->task];
     const json_t *report = culprit->report;
     AUTO_FREE char *reason = describe_exit(report);
-    json_t *cause = cause_new(task->name, task->host, reason, json_get_text(report, "tail", ""));
+    json_t *cause = cause_new(task->name, plan_seat_host(m->plan, culprit->seat), reason,
+                              json_get_text(report, "tail", ""));
     json_t *hint = json_object_get(report, "hint");
     if (json_is_string(hint))
         json_object_set(cause, "hint", hint);
