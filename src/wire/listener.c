@@ -46,10 +46,21 @@ static void caller_free(void *context)
     free(caller);
 }
 
+/* A rightful hello is never the same twice, while a recorded one could fill every descriptor. */
+static bool repeats_another(const struct caller *caller)
+{
+    for (const struct caller *other = TAILQ_FIRST(&caller->listener->callers); other;
+         other = TAILQ_NEXT(other, order))
+        if (other->answered &&
+            memcmp(other->handshake.hello, caller->handshake.hello, HANDSHAKE_GREETING_BYTES) == 0)
+            return true;
+    return false;
+}
+
 static void answer(struct caller *caller)
 {
     struct handshake *handshake = &caller->handshake;
-    if (handshake_answer(handshake, &caller->listener->key, NULL) < 0 ||
+    if (repeats_another(caller) || handshake_answer(handshake, &caller->listener->key, NULL) < 0 ||
         write(caller->fd, handshake->answer, sizeof handshake->answer) != sizeof handshake->answer) {
         caller_free(caller);
         return;

@@ -154,11 +154,13 @@ static int bind_everywhere(int *port)
         everywhere = "0.0.0.0";
         fd = open_socket(AF_INET);
     }
+    if (fd < 0)
+        return -1;
     union socket_address address;
     socklen_t length = parse(everywhere, *port, &address);
     /* A narrow range has to be usable again while its last connections are in TIME_WAIT. */
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, *port != 0);
-    if (fd < 0 || bind(fd, &address.any, length) < 0 || getsockname(fd, &address.any, &length) < 0)
+    if (bind(fd, &address.any, length) < 0 || getsockname(fd, &address.any, &length) < 0)
         return -1;
     set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
     *port = ntohs(address.v4.sin_port);
