@@ -1,7 +1,7 @@
 #include "agent/redraw.h"
 
 enum {
-    /* Binary output has as many newlines as returns, so it never gets this far. */
+    /* Binary output has newlines or NULs among its returns, so it never gets this far. */
     UNTOUCHED = 100,
     LONGEST_STATE = 65536,
     LIVELY = 100, /* milliseconds between the first states */
@@ -30,10 +30,18 @@ static void begin_state(struct redraws *redraws)
     buffer_add_char(&redraws->held, '\r');
 }
 
+/* No progress bar has a NUL, so that counts too. */
+static const char *line_end(struct bytes text)
+{
+    size_t length = strnlen(text.data, text.length);
+    const char *newline = memchr(text.data, '\n', length);
+    return newline || length == text.length ? newline : text.data + length;
+}
+
 /* `text` has no \r. */
 static void add_text(struct redraws *redraws, struct bytes text, struct buffer *out)
 {
-    const char *newline = memchr(text.data, '\n', text.length);
+    const char *newline = line_end(text);
     size_t on_this_line = !redraws->held.length ? 0 : newline ? (size_t)(newline - text.data) : text.length;
     buffer_add(&redraws->held, text.data, on_this_line);
     if (newline || redraws->held.length > LONGEST_STATE)

@@ -19,6 +19,20 @@ void tail_add(struct buffer *recent, struct bytes data)
     buffer_add(recent, data.data + skipped, data.length - skipped);
 }
 
+/* `text` begins with ESC. Never ends within a character. */
+static size_t escape_length(const char *text)
+{
+    if (text[1] == ']') {
+        /* A title or a link, up to BEL or the next sequence. */
+        size_t length = 2 + strcspn(text + 2, "\a\033");
+        return length + (text[length] == '\a');
+    }
+    size_t length = text[1] == '[' ? 2 + strspn(text + 2, "0123456789:;<=>?") : 1;
+    while (text[length] >= ' ' && text[length] <= '/')
+        length++;
+    return length + (text[length] >= '0' && text[length] <= '~');
+}
+
 /* The line as it stands after its last redraw, without escape sequences. */
 static char *as_shown(const char *line)
 {
@@ -29,8 +43,8 @@ static char *as_shown(const char *line)
         start--;
     struct buffer shown = {0};
     for (size_t at = start; at < end; at++) {
-        if (line[at] == '\033' && line[at + 1] == '[')
-            at += 2 + strspn(line + at + 2, "0123456789;?");
+        if (line[at] == '\033')
+            at += escape_length(line + at) - 1;
         else
             buffer_add_char(&shown, line[at]);
     }
