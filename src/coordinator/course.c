@@ -42,8 +42,8 @@ void course_begin_work(struct machine *m)
         return;
     }
     m->stage = STAGE_WORKING;
-    m->ports = xcalloc(m->layout.task_count, sizeof *m->ports);
     placement_publish(m);
+    m->ports = xcalloc(m->layout.task_count, sizeof *m->ports);
     for (size_t i = 0; i < m->group_count; i++) {
         const struct group_status *past = &m->state.groups[i];
         bool settled = settled_earlier(m, i);
