@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/crew.h"
+#include "agent/disk_watch.h"
 #include "agent/hardware.h"
 #include "agent/probe.h"
 #include "agent/replica.h"
@@ -29,6 +30,7 @@ struct agent {
     struct crew *crew;
     struct prober *prober;
     struct replica replica;
+    struct disk_watch disk_watch;
     struct trigger *on_terminate;
     json_t *hello;
     struct strings notices; /* for whoever started the agent */
@@ -84,6 +86,7 @@ static void obey(struct agent *agent, const struct message *command)
         break;
     case RUN_DRAIN:
         agent->draining = true;
+        disk_watch_look(&agent->disk_watch, true);
         break;
     case RUN_DISMISS:
         if (!agent->welcomed)
@@ -141,6 +144,8 @@ static void on_leased(void *context, int64_t until)
     struct agent *agent = context;
     agent->site.lease = until + KEEPERS_EXTRA;
     crew_renew(agent->crew);
+    if (!crew_idle(agent->crew))
+        disk_watch_look(&agent->disk_watch, false);
 }
 
 static void on_lost(void *context, const struct error *why)
@@ -261,6 +266,7 @@ static int start(struct agent *agent, struct error *err)
     site->courier = courier_new(site->loop);
     agent->crew = crew_new(site);
     agent->replica = (struct replica){site->disk, site->dir, site->seat, agent->epoch};
+    agent->disk_watch.site = site;
     agent->on_terminate = trigger_signal(site->loop, SIGTERM, on_terminate, agent);
     call_coordinator(agent, coordinator, &key);
     return 0;
@@ -271,7 +277,8 @@ static void serve(struct agent *agent)
     struct site *site = &agent->site;
     while (agent->fate == SEAT_OCCUPIED || !crew_idle(agent->crew)) {
         loop_step(site->loop);
-        if (!crew_idle(agent->crew) || !courier_empty(site->courier))
+        bool delivered = courier_empty(site->courier) || (agent->leaving && !uplink_connected(site->uplink));
+        if (!crew_idle(agent->crew) || !delivered || worker_busy(site->disk))
             continue;
         if (agent->draining)
             uplink_send(site->uplink, RUN_DRAINED, NULL);

@@ -62,7 +62,11 @@ static void make_environment(const struct task *task, const struct wiring *wirin
     strings_add_all(env, &site->inherited);
     env_set(env, "PWD", site->work);
     wiring_environment(wiring, place, env);
-    workspace_environment(&site->plan, role ? role : &site->plan.roles[0], site->folder, env);
+    workspace_environment(&site->plan,
+                          task->group == GROUP_SETUP ? NULL
+                          : role                     ? role
+                                                     : &site->plan.roles[0],
+                          site->folder, env);
     env_merge(env, &site->secrets);
     env_unset(env, SEAT_MARK_NAME);
     strings_adopt(env, seat_mark(site->run, site->seat));

@@ -148,6 +148,11 @@ void uplink_send(struct uplink *uplink, int type, json_t *head)
         json_decref(head);
 }
 
+bool uplink_connected(const struct uplink *uplink)
+{
+    return uplink->link != NULL;
+}
+
 void uplink_flush(struct uplink *uplink)
 {
     if (uplink->link)

@@ -25,6 +25,7 @@ struct uplink *uplink_open(struct event_base *loop, const struct dial_request *r
                            const struct uplink_handler *handler);
 /* Takes over `head`. Dropped while there is no connection: whatever matters is said again after a hello. */
 void uplink_send(struct uplink *uplink, int type, json_t *head);
+bool uplink_connected(const struct uplink *uplink);
 /* Writes what is queued, waiting a moment if need be. */
 void uplink_flush(struct uplink *uplink);
 void uplink_close(struct uplink *uplink);

@@ -190,8 +190,7 @@ char *path_join(const char *base, const char *path)
     return xasprintf("%s%s%s", base, text_ends(base, "/") ? "" : "/", path);
 }
 
-/* The variable that `text` starts with, and how many bytes refer to it; NULL if it starts with none. */
-static char *leading_variable(const char *text, bool first, size_t *used)
+char *path_variable(const char *text, bool first, size_t *used)
 {
     if (first && text[0] == '~' && (text[1] == '/' || !text[1])) {
         *used = 1;
@@ -215,7 +214,7 @@ char *path_expand(const char *path, const struct strings *env, struct error *err
     AUTO_BUFFER struct buffer out = {0};
     for (size_t at = 0, used; path[at]; at += used) {
         used = 1;
-        AUTO_FREE char *name = leading_variable(path + at, at == 0, &used);
+        AUTO_FREE char *name = path_variable(path + at, at == 0, &used);
         const char *value = name ? env_get(env, name) : NULL;
         if (name && (!value || !value[0])) {
             error_set(err, "'%s' needs $%s, which is not set", path, name);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "journal/seat.h"
 #include "process/family.h"
+#include "wiring/layout.h"
 #include "wiring/protocol.h"
 
 enum {
@@ -114,6 +115,11 @@ static void on_message(void *context, const struct message *message)
         link_send(line->link, RUN_PONG, json_incref(message->head), NO_BODY);
     } else if (message->type == RUN_OUTPUT) {
         take_output(board, line->seat, message->body);
+    } else if (message->type == RUN_DISK_FULL) {
+        AUTO_FREE char *text = xasprintf("the disk of %s is full: %s has no space left",
+                                         plan_seat_host(board->parts.plan, line->seat),
+                                         json_get_text(message->head, "path", "its working directory"));
+        machine_notice(board->parts.machine, text, clock_now());
     }
     machine_receive(board->parts.machine, line->seat, message->type, message->head, clock_now());
 }

@@ -7,16 +7,17 @@
 #include "job/plan.h"
 #include "wire/handshake.h"
 
-#define FOLDER_PLAN      "plan.json"
-#define FOLDER_KEY       "key"
-#define FOLDER_OWNER     "owner"
-#define FOLDER_STOP      "stop"
-#define FOLDER_ABORT     "abort.json"
-#define FOLDER_WORK      "work"
-#define FOLDER_JOURNAL   "journal"
-#define FOLDER_LOGS      "logs"
-#define FOLDER_LOG_INDEX "log-index"
-#define FOLDER_SEATS     "seats"
+#define FOLDER_PLAN            "plan.json"
+#define FOLDER_KEY             "key"
+#define FOLDER_OWNER           "owner"
+#define FOLDER_STOP            "stop"
+#define FOLDER_ABORT           "abort.json"
+#define FOLDER_WORK            "work"
+#define FOLDER_JOURNAL         "journal"
+#define FOLDER_LOGS            "logs"
+#define FOLDER_LOG_INDEX       "log-index"
+#define FOLDER_SEATS           "seats"
+#define FOLDER_COORDINATOR_LOG "coordinator.log"
 
 /* Whether `id` could be a run's id, and so is safe as a file name. */
 bool run_id_valid(const char *id);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/file.h"
+#include "process/self.h"
 
 bool process_facts_read(pid_t pid, struct process_facts *facts)
 {
@@ -39,6 +40,8 @@ struct identity identity_of(pid_t pid)
     process_facts_read(pid, &facts);
     struct identity identity = {.pid = pid, .started = facts.started};
     read_boot_id(&identity);
+    AUTO_FREE char *machine = self_host_name();
+    snprintf(identity.machine, sizeof identity.machine, "%s", machine);
     return identity;
 }
 
@@ -47,6 +50,12 @@ bool identity_same_boot(const struct identity *identity)
     struct identity here;
     read_boot_id(&here);
     return strcmp(here.boot, identity->boot) == 0;
+}
+
+bool identity_here(const struct identity *identity)
+{
+    AUTO_FREE char *machine = self_host_name();
+    return strcmp(machine, identity->machine) == 0 || identity_same_boot(identity);
 }
 
 bool identity_alive(const struct identity *identity)
@@ -63,13 +72,14 @@ bool identity_signal(const struct identity *identity, int signal_id)
 
 json_t *identity_to_json(const struct identity *identity)
 {
-    return json_build("{s:i, s:I, s:o}", "pid", identity->pid, "started", (json_int_t)identity->started,
-                      "boot", json_text(identity->boot));
+    return json_build("{s:i, s:I, s:o, s:o}", "pid", identity->pid, "started", (json_int_t)identity->started,
+                      "boot", json_text(identity->boot), "machine", json_text(identity->machine));
 }
 
 struct identity identity_from_json(const json_t *value)
 {
     struct identity identity = {(pid_t)json_get_int(value, "pid", 0), json_get_int(value, "started", 0), ""};
     snprintf(identity.boot, sizeof identity.boot, "%s", json_get_text(value, "boot", ""));
+    snprintf(identity.machine, sizeof identity.machine, "%s", json_get_text(value, "machine", ""));
     return identity;
 }

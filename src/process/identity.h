@@ -9,6 +9,7 @@ struct identity {
     pid_t pid;
     int64_t started; /* clock ticks since boot */
     char boot[40];
+    char machine[72]; /* its host name */
 };
 
 /* What /proc says about a process. */
@@ -24,6 +25,8 @@ bool process_facts_read(pid_t pid, struct process_facts *facts);
 struct identity identity_of(pid_t pid);
 /* Only meaningful on the host where the process was started. */
 bool identity_alive(const struct identity *identity);
+/* Whether this is that host, as far as can be told: it has not been rebooted, or has the same name. */
+bool identity_here(const struct identity *identity);
 bool identity_same_boot(const struct identity *identity);
 /* Returns whether the process was still there to get the signal. */
 bool identity_signal(const struct identity *identity, int signal_id);

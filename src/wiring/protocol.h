@@ -15,6 +15,7 @@ enum run_message {
     RUN_LEAVING,
     RUN_DRAINED,
     RUN_OUTPUT,
+    RUN_DISK_FULL,
     /* From the coordinator: commands, which carry an epoch and a sequence number and may be repeated. */
     RUN_WELCOME,
     RUN_PROBE,

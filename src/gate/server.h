@@ -1,0 +1,58 @@
+/* The parts of the gate. Private to this folder. */
+#pragma once
+
+#include "gate/protocol.h"
+#include "journal/state.h"
+#include "process/family.h"
+
+struct gate_server {
+    struct event_base *loop;
+    struct link *link;
+    char *root;
+    bool login;                 /* commands get the login environment, not the gate's own */
+    struct strings environment; /* that one, once it has been needed */
+    struct transfer_server *transfer;
+    struct follower *follower;
+    struct execution *execution;
+    struct pids daemons; /* children to reap */
+    bool in_scope;       /* daemons need a scope of their own to outlive the login */
+    bool closed;
+};
+
+/* A request about a run, which names it by "folder". */
+struct run_request {
+    const json_t *head;
+    char *folder;
+    const char *run;
+    int dir; /* -1 if the folder is missing */
+};
+
+/* A handler fills `answer`, and perhaps `body`. */
+struct gate_reply {
+    json_t *answer;
+    struct buffer body;
+};
+
+typedef int gate_handler(struct gate_server *server, const struct run_request *request,
+                         struct gate_reply *reply, struct error *err);
+
+/* gate.c */
+const struct strings *gate_environment(struct gate_server *server);
+/* A path from the target's settings, made absolute, for the caller to free. */
+char *gate_expand(struct gate_server *server, const char *path, struct error *err);
+/* Ends a stream. Takes over `result`; with NULL, `why` is sent. */
+void gate_finish(struct gate_server *server, json_t *result, const struct error *why);
+
+/* start.c */
+gate_handler gate_prepare, gate_start_coordinator, gate_start_agents;
+/* inspect.c */
+gate_handler gate_abort, gate_stop, gate_query, gate_sweep, gate_remove;
+enum presence presence_of(int dir, const struct run_state *state);
+/* follower.c */
+gate_handler gate_watch;
+void follower_resume(struct follower *follower);
+void follower_free(struct follower **follower);
+/* execution.c */
+gate_handler gate_exec;
+void execution_resume(struct execution *execution);
+void execution_free(struct execution **execution);
