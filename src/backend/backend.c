@@ -1,0 +1,26 @@
+#include "backend/backend.h"
+
+#include "base/text.h"
+
+const struct backend *backend_find(const char *type, struct error *err)
+{
+    static const struct backend *const backends[] = {&local_backend, &ssh_backend};
+    FOR_EACH (backend, backends, ARRAY_LEN(backends))
+        if (text_is((*backend)->type, type))
+            return *backend;
+    error_set(err, "this muster does not know targets of the type '%s'", type);
+    error_hint(err, "upgrade muster");
+    return NULL;
+}
+
+void sessions_open(struct client *client, const struct backend *backend, struct sessions *sessions)
+{
+    /* Sessions cannot be moved once open, so each stretch of closed ones is opened where it lies. */
+    for (size_t first = 0, end; first < sessions->count; first = end + 1) {
+        for (end = first; end < sessions->count && !session_is_open(&sessions->items[end]); end++)
+            session_close(&sessions->items[end]);
+        if (end > first)
+            backend->connect(client, sessions->items + first, end - first,
+                             &(struct connect_options){.may_prompt = true});
+    }
+}

@@ -1,0 +1,194 @@
+#include "backend/launch.h"
+
+#include "base/clock.h"
+#include "base/console.h"
+#include "base/text.h"
+#include "job/hostlist.h"
+#include "transfer/transfer.h"
+#include "wire/handshake.h"
+
+json_t *seats_on_host(const struct plan *plan, size_t host)
+{
+    json_t *seats = must(json_array());
+    for (size_t seat = 0; seat < plan->seat_count; seat++)
+        if ((size_t)plan->seats[seat].host == host)
+            json_array_append_new(seats, json_integer((json_int_t)seat));
+    return seats;
+}
+
+static json_t *about_run(const struct launch *launch)
+{
+    return json_build("{s:s}", "run", launch->run);
+}
+
+static void ask(struct launch *launch, size_t host, int type, json_t *fields)
+{
+    json_object_update_new(fields, about_run(launch));
+    session_ask(&launch->sessions.items[host], type, fields);
+}
+
+static int await(struct launch *launch, size_t host, struct answer *answer, struct error *err)
+{
+    return session_await(&launch->sessions.items[host], launch->client, NEVER, answer, err);
+}
+
+/* Spares come last, one seat on each host, so taking one out renumbers only other spares. */
+static bool drop_unreachable_spares(struct launch *launch)
+{
+    struct plan *plan = launch->plan;
+    struct target *target = &plan->target;
+    size_t before = plan->seat_count;
+    for (size_t seat = before; seat-- > 0 && plan->seats[seat].spare;) {
+        size_t host = (size_t)plan->seats[seat].host;
+        if (session_is_open(&launch->sessions.items[host]))
+            continue;
+        say_warning("going on without the spare %s", launch->sessions.items[host].error.text);
+        host_release(&target->hosts[host]);
+        memmove(&target->hosts[host], &target->hosts[host + 1],
+                (--target->host_count - host) * sizeof *target->hosts);
+        plan->seat_count--;
+    }
+    return plan->seat_count < before;
+}
+
+static int connect_all(struct launch *launch, struct error *err)
+{
+    do {
+        sessions_release(&launch->sessions);
+        sessions_for_target(&launch->sessions, &launch->plan->target);
+        launch->backend->connect(launch->client, launch->sessions.items, launch->sessions.count,
+                                 &(struct connect_options){.may_prompt = true});
+        if (client_check(launch->client, err) < 0)
+            return -1;
+        size_t needed = 0;
+        FOR_EACH (seat, launch->plan->seats, launch->plan->seat_count)
+            needed = seat->spare ? needed : MAX(needed, (size_t)seat->host + 1);
+        if (sessions_check(&(struct sessions){launch->sessions.items, needed}, err) < 0)
+            return -1;
+    } while (drop_unreachable_spares(launch));
+    return 0;
+}
+
+static int warn_of_logout(const struct launch *launch, const struct strings *hosts, struct error *err)
+{
+    if (hosts->count == 0)
+        return 0;
+    AUTO_FREE char *names = hostlist_compress(hosts);
+    error_set(err, "the run cannot detach: on %s, logind kills your processes when you log out", names);
+    error_hint(err, "run 'loginctl enable-linger' there once, and muster will keep out of its way");
+    if (launch->detached)
+        return -1;
+    say_warning("%s\n%s", err->text, err->hint);
+    return 0;
+}
+
+/* Makes the run's folder on every host, and learns which hosts share one. */
+static int prepare(struct launch *launch, json_t *domains, struct error *err)
+{
+    struct key key = key_random();
+    AUTO_FREE char *hex = hex_encode(key.bytes, sizeof key.bytes);
+    AUTO_JSON json_t *plan = plan_to_json(launch->plan);
+    for (size_t host = 0; host < launch->sessions.count; host++)
+        ask(launch, host, GATE_PREPARE,
+            json_build("{s:i, s:s, s:O}", "host", (int)host, "key", hex, "plan", plan));
+    AUTO_STRINGS struct strings doomed = {0};
+    for (size_t host = 0; host < launch->sessions.count; host++) {
+        AUTO_ANSWER struct answer answer = {0};
+        if (await(launch, host, &answer, err) < 0)
+            return -1;
+        json_array_append_new(domains, json_integer(json_get_int(answer.head, "owner", 0)));
+        strings_add(&launch->roots, launch->sessions.items[host].actual_root);
+        if (host == 0)
+            launch->work = json_get_exact(answer.head, "work");
+        if (json_get_bool(answer.head, "dies_at_logout"))
+            strings_add(&doomed, launch->plan->target.hosts[host].name);
+    }
+    return warn_of_logout(launch, &doomed, err) < 0 ? -1 : launch->prepared(launch->context, launch, err);
+}
+
+static int stage(struct launch *launch, struct error *err)
+{
+    size_t count;
+    AUTO_FREE struct transfer_host *hosts = sessions_as_transfer_hosts(&launch->sessions, &count);
+    struct transfer_site site = {launch->client->loop, hosts, count, &launch->client->interrupted};
+    if (sessions_check(&launch->sessions, err) < 0)
+        return -1;
+    return transfer_stage(&site, launch->run, launch->plan, launch->snapshot, err);
+}
+
+static int start_agents(struct launch *launch, json_t *coordinator, struct error *err)
+{
+    for (size_t host = 0; host < launch->sessions.count; host++)
+        ask(launch, host, GATE_START_AGENTS,
+            json_build("{s:O, s:o, s:o}", "coordinator", coordinator, "seats",
+                       seats_on_host(launch->plan, host), "secrets", json_exact_list(launch->secrets)));
+    for (size_t host = 0; host < launch->sessions.count; host++) {
+        AUTO_ANSWER struct answer answer = {0};
+        AUTO_STRINGS struct strings notices = {0};
+        if (await(launch, host, &answer, err) < 0)
+            return -1;
+        json_get_exact_list(answer.head, "notices", &notices);
+        FOR_EACH (notice, notices.items, notices.count)
+            say_warning("%s: %s", launch->plan->target.hosts[host].name, *notice);
+    }
+    return 0;
+}
+
+/* Waits a little for the last request to each host, even after Ctrl-C, which a second one cuts short. */
+static void settle(struct launch *launch, size_t host_count)
+{
+    struct client *client = launch->client;
+    bool interrupted = client->interrupted;
+    int64_t deadline = clock_now() + 10000;
+    client->interrupted = false;
+    for (size_t host = 0; host < host_count; host++) {
+        struct session *session = &launch->sessions.items[host];
+        while (session_is_open(session) && session->unanswered && client_step(client, deadline, NULL) == 0)
+            continue;
+    }
+    client->interrupted |= interrupted;
+}
+
+static int withdraw(struct launch *launch)
+{
+    for (size_t host = 0; host < launch->sessions.count; host++)
+        ask(launch, host, GATE_REMOVE, must(json_object()));
+    settle(launch, launch->sessions.count);
+    return -1;
+}
+
+/* The coordinator exists, or may: it is told to stop, or why the run has failed. */
+static int call_off(struct launch *launch, const struct error *why)
+{
+    launch->begun = true;
+    if (launch->client->interrupted)
+        ask(launch, 0, GATE_STOP, must(json_object()));
+    else
+        ask(launch, 0, GATE_ABORT, json_build("{s:o}", "why", json_from_error(why)));
+    settle(launch, 1);
+    return -1;
+}
+
+int launch_directly(struct launch *launch, struct error *err)
+{
+    AUTO_JSON json_t *domains = must(json_array());
+    AUTO_ANSWER struct answer coordinator = {0};
+    if (connect_all(launch, err) < 0)
+        return -1;
+    if (prepare(launch, domains, err) < 0 || stage(launch, err) < 0)
+        return withdraw(launch);
+    ask(launch, 0, GATE_START_COORDINATOR, json_build("{s:O}", "domains", domains));
+    if (await(launch, 0, &coordinator, err) < 0)
+        return launch->client->interrupted ? call_off(launch, err) : withdraw(launch);
+    if (start_agents(launch, coordinator.head, err) < 0)
+        return call_off(launch, err);
+    launch->begun = true;
+    return 0;
+}
+
+void launch_release(struct launch *launch)
+{
+    sessions_release(&launch->sessions);
+    strings_release(&launch->roots);
+    free(pointer_take(&launch->work));
+}
