@@ -44,7 +44,7 @@ if(MUSTER_CHECKED)
 else()
   target_sources(muster PRIVATE src/no_nss.c)
   target_link_options(muster PRIVATE -static-pie LINKER:--gc-sections,-z,relro,-z,now
-    LINKER:--wrap=getaddrinfo,--wrap=getprotobynumber,--wrap=getservbyname)
+    LINKER:--wrap=getaddrinfo,--wrap=freeaddrinfo,--wrap=getprotobynumber,--wrap=getservbyname)
   # The binary travels to every host, so its symbols stay behind in muster.debug.
   add_custom_command(TARGET muster POST_BUILD
     COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DBINARY=$<TARGET_FILE:muster>

@@ -1,4 +1,39 @@
-int main(void)
+#include <fcntl.h>
+#include <signal.h>
+#include <sodium.h>
+
+#include "agent/agent.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "coordinator/coordinator.h"
+#include "gate/gate.h"
+#include "keeper/keeper.h"
+#include "process/login.h"
+#include "process/self.h"
+#include "transfer/workspace.h"
+
+/* The parts that muster starts by itself. */
+static const struct {
+    const char *word;
+    int (*main)(int argc, char **argv);
+} parts[] = {
+    {"__gate", gate_main},     {"__coordinator", coordinator_main},       {"__agent", agent_main},
+    {"__keeper", keeper_main}, {"__environment", login_environment_main}, {"__setup", workspace_setup_main},
+};
+
+int main(int argc, char **argv)
 {
-    return 0;
+    /* If one of the first three were closed, the next file to be opened would take its place. */
+    for (int fd = 0; fd < 3; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+            return 1;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    self_set_name("muster");
+    if (sodium_init() < 0)
+        return 1;
+    FOR_EACH (part, parts, ARRAY_LEN(parts))
+        if (argc > 1 && text_is(argv[1], part->word))
+            return part->main(argc - 1, argv + 1);
+    return cli_main(argc, argv);
 }

@@ -1,6 +1,6 @@
 /*
  * In a static binary glibc's name service switch loads the host's own shared libraries, and crashes where
- * nsswitch.conf names sss or systemd. muster looks up no names, but libevent refers to these three functions,
+ * nsswitch.conf names sss or systemd. muster looks up no names, but libevent refers to these functions,
  * so the linker is told to take these stand-ins instead and the switch is left out altogether.
  */
 #include <netdb.h>
@@ -8,6 +8,7 @@
 
 int __wrap_getaddrinfo(const char *node, const char *service, const struct addrinfo *hints,
                        struct addrinfo **result);
+void __wrap_freeaddrinfo(struct addrinfo *result);
 struct protoent *__wrap_getprotobynumber(int number);
 struct servent *__wrap_getservbyname(const char *name, const char *protocol);
 
@@ -15,6 +16,10 @@ int __wrap_getaddrinfo(const char *node, const char *service, const struct addri
                        struct addrinfo **result)
 {
     return EAI_FAIL;
+}
+
+void __wrap_freeaddrinfo(struct addrinfo *result)
+{
 }
 
 struct protoent *__wrap_getprotobynumber(int number)

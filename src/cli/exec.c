@@ -1,0 +1,180 @@
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/hosts.h"
+#include "cli/present.h"
+#include "job/hostlist.h"
+
+enum {
+    MOST_OUTPUT = 64 << 20 /* for each host, where it has to be kept for comparing */
+};
+
+struct result {
+    struct session *session;
+    struct buffer output;
+    uint64_t dropped;
+    int exit_code;
+    bool finished, printed;
+};
+
+static void fail(struct result *result, const struct error *why)
+{
+    buffer_printf(&result->output, "muster: %s\n", why->text);
+    result->exit_code = EXIT_CANNOT;
+    result->finished = true;
+}
+
+static void on_stream(void *context, const struct message *message)
+{
+    struct result *result = context;
+    const json_t *error = json_object_get(message->head, "error");
+    struct error why;
+    if (message->type == GATE_OUTPUT && result->output.length < MOST_OUTPUT) {
+        buffer_add(&result->output, message->body.data, message->body.length);
+    } else if (message->type == GATE_OUTPUT) {
+        result->dropped += message->body.length;
+    } else if (error) {
+        json_to_error(error, &why);
+        fail(result, &why);
+    } else {
+        result->exit_code = (int)json_get_int(message->head, "exit_code", EXIT_CANNOT);
+        result->finished = true;
+    }
+}
+
+/* With `live`, there is one host and nothing to compare, so its output is printed as it comes. */
+static int collect(struct client *client, struct result *results, size_t count, bool live, struct error *err)
+{
+    FOR_EACH (result, results, count) {
+        while (!result->finished) {
+            if (!session_is_open(result->session))
+                fail(result, &result->session->error);
+            else if (client_step(client, NEVER, err) < 0)
+                return -1;
+            if (live && print_text(buffer_bytes(&result->output), err) < 0)
+                return -1;
+            if (live)
+                buffer_resize(&result->output, 0);
+        }
+        if (result->dropped)
+            say_warning("%s: dropped the last %s of output", result->session->host->name,
+                        format_size(result->dropped).text);
+    }
+    return 0;
+}
+
+static bool same(const struct result *a, const struct result *b)
+{
+    return a->exit_code == b->exit_code && a->output.length == b->output.length &&
+           memcmp(buffer_text(&a->output), buffer_text(&b->output), a->output.length) == 0;
+}
+
+static int print_folded(struct result *results, size_t count, struct error *err)
+{
+    FOR_EACH (result, results, count) {
+        if (result->printed)
+            continue;
+        AUTO_STRINGS struct strings hosts = {0};
+        FOR_EACH (other, result, count - (size_t)(result - results)) {
+            if (!other->printed && same(result, other)) {
+                strings_add(&hosts, other->session->host->name);
+                other->printed = true;
+            }
+        }
+        AUTO_FREE char *names = hostlist_compress(&hosts);
+        AUTO_BUFFER struct buffer text = {0};
+        buffer_printf(&text, "%s--- %s",
+                      console_colour(STDOUT_FILENO, result->exit_code ? COLOUR_RED : COLOUR_BOLD), names);
+        buffer_printf(&text, result->exit_code ? " (status %d)" : "", result->exit_code);
+        buffer_printf(&text, "%s\n", console_colour(STDOUT_FILENO, COLOUR_RESET));
+        buffer_add(&text, result->output.data, result->output.length);
+        buffer_add_text(&text, text.data[text.length - 1] == '\n' ? "" : "\n");
+        if (print_text(buffer_bytes(&text), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int print_as_json(const struct result *results, size_t count, struct error *err)
+{
+    json_t *hosts = must(json_array());
+    FOR_EACH (result, results, count) {
+        AUTO_FREE char *output = utf8_repair(buffer_bytes(&result->output));
+        json_array_append_new(hosts,
+                              json_build("{s:o, s:i, s:s}", "host", json_text(result->session->host->name),
+                                         "exit_code", result->exit_code, "output", output));
+    }
+    return print_json(json_build("{s:o}", "hosts", hosts), err);
+}
+
+/* `record` is NULL unless the command runs in a run's working directory. */
+static int run_everywhere(struct client *client, const struct arguments *arguments,
+                          struct chosen_hosts *chosen, const struct record *record, struct error *err)
+{
+    size_t count = chosen->sessions.count;
+    AUTO_FREE struct result *results = xcalloc(count, sizeof *results);
+    for (size_t host = 0; host < count; host++) {
+        struct session *session = results[host].session = &chosen->sessions.items[host];
+        json_t *request = record ? record_request(record, host) : must(json_object());
+        json_object_set_new(request, "argv", json_exact_list(&arguments->trailing));
+        json_object_set_new(request, "env", json_exact_list(&chosen->env));
+        session->on_stream = on_stream;
+        session->context = &results[host];
+        session_ask(session, GATE_EXEC, request);
+    }
+    bool json = option_given(arguments, "json"), live = count == 1 && !json;
+    int status = collect(client, results, count, live, err);
+    if (status == 0 && !live)
+        status = json ? print_as_json(results, count, err) : print_folded(results, count, err);
+    if (status == 0 && live && results->exit_code)
+        say("%s: status %d", results->session->host->name, results->exit_code);
+    FOR_EACH (result, results, count) {
+        status = status == 0 && result->exit_code ? 1 : status;
+        buffer_release(&result->output);
+    }
+    return status;
+}
+
+static int exec(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    int choices =
+        option_given(arguments, "on") + option_given(arguments, "hosts") + option_given(arguments, "run");
+    if (choices != 1 || !arguments->trailing.count) {
+        error_set(err, choices != 1 ? "say where with one of --on, --hosts and --run"
+                                    : "give the command after --");
+        return wrong_usage(arguments, err);
+    }
+    AUTO_RECORD struct record record = {0};
+    AUTO_CHOSEN_HOSTS struct chosen_hosts chosen = {0};
+    if (!option_given(arguments, "run"))
+        return chosen_hosts_open(&chosen, client, arguments, err) < 0
+                   ? -1
+                   : run_everywhere(client, arguments, &chosen, NULL, err);
+    if (record_find(&record, client->state, option_value(arguments, "run"), err) < 0)
+        return -1;
+    record_sessions(&record, &chosen.sessions);
+    sessions_open(client, record.backend, &chosen.sessions);
+    return client_check(client, err) < 0 ? -1 : run_everywhere(client, arguments, &chosen, &record, err);
+}
+
+const struct cli_command command_exec = {
+    .name = "exec",
+    .summary = "run a command on every host",
+    .usage = "(--on TARGET | --hosts HOSTS | --run RUN) -- COMMAND...",
+    .details = "Runs COMMAND, an exact argument vector, on every host at once with your login environment, "
+               "and prints\n"
+               "each distinct output once. Exits with 1 if it fails anywhere.",
+    .options =
+        (const struct option_spec[]){
+            OPTION_ON,
+            OPTION_HOSTS,
+            {"run", 0, "RUN", "a run's hosts, in its working directory and with its 'env'"},
+            OPTION_JSON,
+            {NULL},
+        },
+    .examples = "muster exec --hosts 'gpu[1-3]' -- nvidia-smi -L\n"
+                "muster exec --run lenet -- sh -c 'du -sh checkpoints/*'",
+    .takes_command = true,
+    .run = exec,
+};

@@ -1,0 +1,38 @@
+#include "base/text.h"
+#include "cli/hosts.h"
+#include "cli/present.h"
+#include "transfer/transfer.h"
+
+static int gc(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    AUTO_CHOSEN_HOSTS struct chosen_hosts chosen = {0};
+    if (chosen_hosts_open(&chosen, client, arguments, err) < 0)
+        return -1;
+    size_t reached;
+    AUTO_FREE struct transfer_host *hosts = sessions_as_transfer_hosts(&chosen.sessions, &reached);
+    AUTO_FREE uint64_t *freed = xcalloc(reached, sizeof *freed);
+    if (reached && transfer_gc(&(struct transfer_site){client->loop, hosts, reached, &client->interrupted},
+                               freed, err) < 0)
+        return -1;
+    AUTO_JSON json_t *results = must(json_array());
+    for (size_t i = 0; i < reached; i++) {
+        say("freed %s on %s", format_size(freed[i]).text, hosts[i].name);
+        json_array_append_new(results, json_build("{s:o, s:I}", "host", json_text(hosts[i].name), "bytes",
+                                                  (json_int_t)freed[i]));
+    }
+    if (option_given(arguments, "json") && print_json(json_build("{s:O}", "hosts", results), err) < 0)
+        return -1;
+    return sessions_check(&chosen.sessions, err);
+}
+
+const struct cli_command command_gc = {
+    .name = "gc",
+    .summary = "drop cached files that no run uses",
+    .usage = "[OPTION...]",
+    .details = "Drops from a target's cache the code, data and runtimes that no run there uses any more. It "
+               "is safe\n"
+               "beside runs, and beside submissions.",
+    .options = (const struct option_spec[]){OPTION_ON, OPTION_HOSTS, OPTION_JSON, {NULL}},
+    .examples = "muster gc --on lab",
+    .run = gc,
+};

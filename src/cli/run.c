@@ -1,0 +1,238 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "backend/launch.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/present.h"
+#include "client/outputs.h"
+#include "client/report.h"
+#include "client/watch.h"
+#include "job/job.h"
+
+struct submission {
+    struct client *client;
+    const struct arguments *arguments;
+    bool json;
+    struct job job;
+    struct snapshot *snapshot;
+    struct record record;
+    struct launch launch;
+};
+
+static void submission_release(struct submission *submission)
+{
+    launch_release(&submission->launch);
+    record_release(&submission->record);
+    if (submission->snapshot)
+        snapshot_free(submission->snapshot);
+    job_release(&submission->job);
+}
+
+static int load(struct submission *submission, struct error *err)
+{
+    const struct arguments *arguments = submission->arguments;
+    struct job_request request = {
+        .file = first_word(arguments),
+        .command = arguments->trailing,
+        .on = option_value(arguments, "on"),
+        .hosts = option_value(arguments, "hosts"),
+        .nodes = option_value(arguments, "nodes"),
+        .procs = option_value(arguments, "procs"),
+        .name = option_value(arguments, "name"),
+        .retries = option_value(arguments, "retries"),
+        .framework = option_value(arguments, "framework"),
+        .env = *option_values(arguments, "env"),
+        .set = *option_values(arguments, "set"),
+    };
+    struct job *job = &submission->job;
+    if (job_load(job, &request, err) < 0)
+        return -1;
+    AUTO_STRINGS struct strings notices = {0};
+    submission->snapshot = snapshot_take(&job->plan, submission->client->state, &notices, err);
+    FOR_EACH (warning, job->warnings.items, job->warnings.count)
+        say_warning("%s", *warning);
+    FOR_EACH (notice, notices.items, notices.count)
+        say("%s", *notice);
+    return submission->snapshot ? 0 : -1;
+}
+
+static int explain(const struct submission *submission, const char *path, struct error *err)
+{
+    bool shipped;
+    AUTO_BUFFER struct buffer reason = {0};
+    if (snapshot_explain(submission->snapshot, path, &shipped, &reason, err) < 0)
+        return -1;
+    if (submission->json)
+        return print_json(json_build("{s:o, s:b, s:o}", "path", json_text(path), "shipped", shipped, "reason",
+                                     json_text(buffer_text(&reason))),
+                          err);
+    AUTO_BUFFER struct buffer text = {0};
+    add_report(&text, buffer_text(&reason));
+    return print_text(buffer_bytes(&text), err);
+}
+
+static int show_plan(const struct submission *submission, struct error *err)
+{
+    if (submission->json) {
+        json_t *plan = plan_to_json(&submission->job.plan);
+        json_object_set_new(plan, "snapshot", snapshot_summary(submission->snapshot));
+        return print_json(plan, err);
+    }
+    AUTO_BUFFER struct buffer text = {0};
+    plan_describe(&submission->job.plan, &text);
+    snapshot_describe(submission->snapshot, &text);
+    return print_text(buffer_bytes(&text), err);
+}
+
+static int keep_record(void *context, const struct launch *launch, struct error *err)
+{
+    struct submission *submission = context;
+    struct record *record = &submission->record;
+    record->name = xstrdup(launch->plan->name);
+    record->target = xstrdup(launch->plan->target.name);
+    record->submitter = identity_of(getpid());
+    record->work = xstrdup(launch->work);
+    record->snapshot = snapshot_summary(submission->snapshot);
+    strings_add_all(&record->roots, &launch->roots);
+    return record_create(record, submission->client->state, launch->plan, err);
+}
+
+/* Returns 1 if the run exists but has already been told to fail or to stop. */
+static int submit(struct submission *submission, struct error *err)
+{
+    struct record *record = &submission->record;
+    struct plan *plan = &submission->job.plan;
+    const struct backend *backend = backend_find(plan->target.type, err);
+    if (!backend)
+        return -1;
+    record->id = run_id_new(plan->name);
+    record->created = clock_wall();
+    submission->launch = (struct launch){submission->client,
+                                         backend,
+                                         plan,
+                                         &submission->job.secrets,
+                                         submission->snapshot,
+                                         record->id,
+                                         option_given(submission->arguments, "detach"),
+                                         keep_record,
+                                         submission};
+    if (backend->launch(&submission->launch, err) == 0)
+        return 0;
+    if (submission->launch.begun)
+        return 1;
+    if (record->folder)
+        record_remove(record, NULL);
+    return err->code == ECANCELED ? error_hint(err, "the run was not started") : -1;
+}
+
+static int leave_running(const struct record *record, struct error *err)
+{
+    return error_hint(err, "the run goes on: 'muster logs -f %s' follows it, and 'muster stop %s' stops it",
+                      record->id, record->id);
+}
+
+static int fetch_at_end(struct submission *submission)
+{
+    struct error err;
+    AUTO_JSON json_t *summary = NULL;
+    int rc = outputs_fetch(submission->client, &submission->record, &submission->launch.sessions, NULL,
+                           &(struct strings){0}, &summary, &err);
+    if (rc < 0)
+        say_error(&err);
+    return rc;
+}
+
+static int conclude(struct submission *submission, const struct run_state *state, struct error *err)
+{
+    const struct record *record = &submission->record;
+    bool fetch = option_given(submission->arguments, "fetch") && state->task_count;
+    if (present_ending(record, state, !fetch, submission->json, err) < 0)
+        return -1;
+    return fetch && fetch_at_end(submission) < 0 && state->exit_code == 0 ? EXIT_CANNOT : state->exit_code;
+}
+
+static int follow(struct submission *submission, bool called_off, struct error *err)
+{
+    struct launch *launch = &submission->launch;
+    bool detach = launch->detached && !called_off;
+    /* The other hosts' sessions would only count against their limit for as long as the run lasts. */
+    for (size_t host = 1; host < launch->sessions.count; host++)
+        session_close(&launch->sessions.items[host]);
+    AUTO_WATCH struct watch watch = {submission->client,
+                                     &submission->record,
+                                     &launch->sessions.items[0],
+                                     detach ? WATCH_PLACED : WATCH_END,
+                                     WATCH_INIT,
+                                     .own = true};
+    if (!launch->detached)
+        watch.printer = printer_new(submission->json ? STDERR_FILENO : STDOUT_FILENO, PRINT_LINES, false);
+    int rc = watch_run(&watch, err);
+    if (watch.printer)
+        printer_finish(watch.printer, NULL);
+    printer_free(watch.printer);
+    if (rc < 0)
+        return leave_running(&submission->record, err);
+    /* A short job may be over already, but a caller who detaches asks about that later. */
+    if (!detach || !watch.state.task_count || watch.stop)
+        return conclude(submission, &watch.state, err);
+    AUTO_FREE char *line = xasprintf("%s\n", submission->record.id);
+    return submission->json ? print_json(report_json(&submission->record, &watch.state), err)
+                            : print_text(bytes_of(line), err);
+}
+
+static int run(struct client *client, const struct arguments *arguments, struct error *err)
+{
+    AUTO(submission_release)
+    struct submission submission = {client, arguments, option_given(arguments, "json")};
+    if (option_given(arguments, "detach") && option_given(arguments, "fetch")) {
+        error_set(err, "--fetch needs muster to stay until the end, so it cannot go with --detach");
+        return error_hint(err, "use 'muster wait; muster fetch' afterwards");
+    }
+    if (load(&submission, err) < 0)
+        return -1;
+    if (option_given(arguments, "why"))
+        return explain(&submission, option_value(arguments, "why"), err);
+    if (option_given(arguments, "dry-run"))
+        return show_plan(&submission, err);
+    int rc = submit(&submission, err);
+    return rc < 0 ? -1 : follow(&submission, rc > 0, err);
+}
+
+const struct cli_command command_run = {
+    .name = "run",
+    .summary = "start a run and follow it",
+    .usage = "[FILE] [OPTION...] [-- COMMAND...]",
+    .details =
+        "Starts the job in FILE, by default ./muster.yaml, and prints its tasks' output. COMMAND needs no "
+        "file,\n"
+        "and replaces 'run' in a file of one role. Ctrl-C stops the run; a closed terminal does not.\n"
+        "Exits with the status of the task that failed first, 130 if the run was stopped, and 125 if muster\n"
+        "could not run or finish it.",
+    .options =
+        (const struct option_spec[]){
+            OPTION_ON,
+            OPTION_HOSTS,
+            {"nodes", 'n', "N", "how many nodes"},
+            {"procs", 'p', "N|gpu", "tasks on each node; 'gpu' for one on each GPU"},
+            {"name", 0, "NAME", "the run's label; by default the folder's name"},
+            {"retries", 0, "N", "restarts after a failure"},
+            {"framework", 0, "NAME", "torch (the default), tensorflow, jax, lingvo or none"},
+            {"env", 'e', "NAME[=VALUE]", "set a variable, or pass yours on; may be repeated"},
+            {"set", 0, "KEY.PATH=VALUE", "set any key of the job file; may be repeated"},
+            {"fetch", 0, NULL, "bring the outputs home at the end"},
+            {"detach", 'd', NULL, "return once the run no longer needs this machine, and print its id"},
+            {"dry-run", 0, NULL, "print the plan and contact no target"},
+            {"why", 0, "PATH", "say whether this file would be shipped, and why; starts nothing"},
+            {"json", 0, NULL, "print the final status as JSON on stdout, and task output on stderr"},
+            {NULL},
+        },
+    .examples = "muster run -p 2 -- python train.py --epochs 6\n"
+                "muster run --hosts 'gpu[1-3]' -p gpu --fetch -- python train.py\n"
+                "muster run job.yaml --on lab --set time=4h -e WANDB_MODE=offline -d",
+    .most_words = 1,
+    .takes_command = true,
+    .reports_run = true,
+    .run = run,
+};
