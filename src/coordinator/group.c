@@ -241,7 +241,12 @@ static void record_exit(struct machine *m, const struct task_group *group, size_
 
 static void count_success(struct machine *m, struct task_group *group)
 {
-    if (--group->unfinished == 0 && group->outcome == OUTCOME_OPEN)
+    if (--group->unfinished)
+        return;
+    /* They finished by themselves, before the order to halt had reached them. */
+    if (group->outcome == OUTCOME_STALL && !group->mishap_count)
+        group->outcome = OUTCOME_OPEN;
+    if (group->outcome == OUTCOME_OPEN)
         halt(m, group, OUTCOME_SUCCESS);
 }
 
@@ -408,6 +413,12 @@ static bool stalled(const struct machine *m, const struct task_group *group)
     return true;
 }
 
+void group_check_stall(struct machine *m, struct task_group *group)
+{
+    if (group->phase == GROUP_RUNNING && stalled(m, group))
+        halt(m, group, OUTCOME_STALL);
+}
+
 void group_tick(struct machine *m, struct task_group *group)
 {
     if (group->phase != GROUP_RUNNING && group->phase != GROUP_HALTING)
@@ -416,8 +427,6 @@ void group_tick(struct machine *m, struct task_group *group)
         conclude(m, group);
     else if (m->now >= group->due)
         halt(m, group, OUTCOME_FAILURE);
-    else if (stalled(m, group))
-        halt(m, group, OUTCOME_STALL);
 }
 
 /* A stall needs no deadline of its own: it waits for the agents' next pings, as the scan of seats does. */

@@ -153,6 +153,8 @@ void group_receive(struct machine *m, int seat, int type, json_t *head);
 void group_lose_seat(struct machine *m, struct task_group *group, int seat);
 /* Reports of progress from the seat may have been lost or held up. */
 void group_excuse(struct machine *m, struct task_group *group, int seat);
+/* Only when everything that has arrived has been read. */
+void group_check_stall(struct machine *m, struct task_group *group);
 void group_tick(struct machine *m, struct task_group *group);
 int64_t group_deadline(const struct machine *m, const struct task_group *group);
 void group_release(struct task_group *group);

@@ -27,7 +27,8 @@ void machine_receive(struct machine *machine, int seat, int type, json_t *head, 
     m->now = now;
     if (m->seats[seat].lost)
         return;
-    if (type == RUN_HELLO || now - m->seats[seat].heard > m->timing.ping + m->timing.redial)
+    int64_t overdue = now - m->seats[seat].heard - m->timing.ping;
+    if (type == RUN_HELLO || overdue > MIN(m->timing.redial, MAX(m->plan->stall / 4, 100)))
         group_excuse(m, &m->groups[GROUP_GANG], seat);
     m->seats[seat].heard = now;
     if (type == RUN_PING || type == RUN_OUTPUT)
@@ -107,6 +108,7 @@ void machine_tick(struct machine *machine, int64_t now)
         attendance_scan(m);
     if (now >= course_time_limit(m))
         course_run_out_of_time(m);
+    group_check_stall(m, &m->groups[GROUP_GANG]);
     FOR_EACH (group, m->groups, m->group_count)
         group_tick(m, group);
     course_advance(m);

@@ -116,6 +116,26 @@ static bool vacant(const struct machine *m, int seat)
     return m->plan->seats[seat].spare && !m->seats[seat].lost && !m->seats[seat].leaving;
 }
 
+static bool quiet(const struct machine *m, int seat)
+{
+    return !m->seats[seat].connected || m->now - m->seats[seat].heard > m->timing.ping + m->timing.redial;
+}
+
+static bool take_over(struct machine *m, int seat, int spare, const size_t *nodes, size_t count)
+{
+    const char *from = plan_seat_host(m->plan, seat), *to = plan_seat_host(m->plan, spare);
+    struct error why;
+    if (deal(m, spare, nodes, count, &why) < 0) {
+        emit_notice(m, "the spare %s cannot take over from %s: %s", to, from, why.text);
+        return false;
+    }
+    FOR_EACH (node, nodes, count)
+        m->layout.nodes[*node].seat = spare;
+    emit_notice(m, "the spare %s takes over from %s", to, from);
+    placement_publish(m);
+    return true;
+}
+
 int placement_move(struct machine *m, int seat)
 {
     AUTO_FREE size_t *nodes = NULL;
@@ -123,20 +143,10 @@ int placement_move(struct machine *m, int seat)
     for (size_t node = 0; node < m->plan->node_count; node++)
         if (m->layout.nodes[node].seat == seat)
             *ARRAY_PUSH(nodes, count) = node;
-    for (int spare = 0; nodes && (size_t)spare < m->plan->seat_count; spare++) {
-        if (!vacant(m, spare))
-            continue;
-        const char *from = plan_seat_host(m->plan, seat), *to = plan_seat_host(m->plan, spare);
-        struct error why;
-        if (deal(m, spare, nodes, count, &why) < 0) {
-            emit_notice(m, "the spare %s cannot take over from %s: %s", to, from, why.text);
-            continue;
-        }
-        FOR_EACH (node, nodes, count)
-            m->layout.nodes[*node].seat = spare;
-        emit_notice(m, "the spare %s takes over from %s", to, from);
-        placement_publish(m);
-        return spare;
-    }
+    /* Whatever took the seat may have taken a spare too, so the quiet ones come last. */
+    for (int pass = 0; nodes && pass < 2; pass++)
+        for (int spare = 0; (size_t)spare < m->plan->seat_count; spare++)
+            if (quiet(m, spare) == (pass == 1) && vacant(m, spare) && take_over(m, seat, spare, nodes, count))
+                return spare;
     return -1;
 }
