@@ -21,10 +21,10 @@ int check_form(const struct shape *shape, const struct value *value, const char 
     return -1;
 }
 
-const struct key *check_key(const struct shape *shape, const char *name, struct origin at, const char *what,
-                            struct error *err)
+const struct job_key *check_key(const struct shape *shape, const char *name, struct origin at,
+                                const char *what, struct error *err)
 {
-    const struct key *key = shape_key(shape, name);
+    const struct job_key *key = shape_key(shape, name);
     if (key && !key->unbuilt)
         return key;
     if (key) {
@@ -102,7 +102,7 @@ static int check_keys(const struct shape *shape, const struct value *map, const 
         const char *name = entry->key->text;
         if (top && text_starts(name, "x-"))
             continue;
-        const struct key *key = check_key(shape, name, entry->key->at, top ? NULL : what, err);
+        const struct job_key *key = check_key(shape, name, entry->key->at, top ? NULL : what, err);
         if (!key && top && entry->value->anchored && !shape_key(shape, name))
             return error_hint(err, "a key that only holds an anchor starts with x-, as in 'x-%.60s'", name);
         if (!key)
@@ -130,9 +130,9 @@ int check_value(const struct shape *shape, const struct value *value, const char
 }
 
 /* Asking for a key that is in no table is a bug. */
-static const struct key *known_key(const struct shape *shape, const char *name)
+static const struct job_key *known_key(const struct shape *shape, const char *name)
 {
-    const struct key *key = shape_key(shape, name);
+    const struct job_key *key = shape_key(shape, name);
     if (!key)
         abort();
     return key;

@@ -9,8 +9,8 @@ int check_value(const struct shape *shape, const struct value *value, const char
 /* Only that the value is text, a list or a mapping, as the shape allows. */
 int check_form(const struct shape *shape, const struct value *value, const char *what, struct error *err);
 /* The key, or NULL with an error if `shape` has no such key or it is not built. `what` may be NULL. */
-const struct key *check_key(const struct shape *shape, const char *name, struct origin at, const char *what,
-                            struct error *err);
+const struct job_key *check_key(const struct shape *shape, const char *name, struct origin at,
+                                const char *what, struct error *err);
 
 /* The value of a key in a checked mapping, or in the shorthand for one; NULL if it is not given. */
 const struct value *checked_value(const struct shape *shape, const struct value *map, const char *name);

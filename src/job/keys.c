@@ -67,7 +67,7 @@ static const struct shape env = {FORM_MAP,
                                  .noun = "variable",
                                  .dotted_names = true};
 
-static const struct key code_keys[] = {
+static const struct job_key code_keys[] = {
     {"git", &text, "URL of a repository to ship instead of a folder", .synonyms = "url repo repository"},
     {"ref", &text, "branch, tag or commit", .synonyms = "branch tag commit rev revision"},
     {0},
@@ -75,7 +75,7 @@ static const struct key code_keys[] = {
 static const struct shape code = {FORM_TEXT | FORM_MAP, "a folder or {git: URL, ref: REF}",
                                   .keys = code_keys};
 
-static const struct key data_keys[] = {
+static const struct job_key data_keys[] = {
     {"from", &text, "a file or folder on this machine", .synonyms = "source src path local"},
     {"ignore", &texts, "gitignore patterns for what to leave out of it", .synonyms = "exclude excludes"},
     {"remote", &target_path, "a path on the target, which is only linked", .synonyms = "link mount"},
@@ -90,7 +90,7 @@ static const struct shape data = {FORM_MAP,
                                   .noun = "data item",
                                   .dotted_names = true};
 
-static const struct key setup_keys[] = {
+static const struct job_key setup_keys[] = {
     {"run", &shell, "shell text", .synonyms = "command cmd script"},
     {"cache", &texts, "files; setup is skipped while they and its text are unchanged",
      .synonyms = "files key"},
@@ -103,7 +103,7 @@ static const struct shape setup = {FORM_TEXT | FORM_MAP,
                                    .keys = setup_keys,
                                    .shorthand = "run"};
 
-static const struct key stall_keys[] = {
+static const struct job_key stall_keys[] = {
     {"after", &time_limit, "how long the run may show no progress", .fallback = "off",
      .synonyms = "timeout time"},
     {"progress", &pattern, "only lines that match this count as progress", .synonyms = "pattern regex match"},
@@ -128,7 +128,7 @@ static const struct shape targets = {FORM_MAP,
                                      .noun = "target"};
 static const struct shape target_name = {FORM_TEXT, "a target's name", "describe the target under 'targets'"};
 
-static const struct key job_keys[] = {
+static const struct job_key job_keys[] = {
     {"name", &text, "a label, and part of the run's id", SCOPE_JOB,
      .synonyms = "job_name job title experiment"},
     {"run", &command, "shell text, or a list: an exact argument vector", JOB_AND_ROLE,
@@ -210,7 +210,7 @@ static const struct shape hosts = {FORM_TEXT | FORM_LIST, "a list of hosts", .it
 static const struct shape settings = {FORM_MAP, "a mapping of KEY.PATH to values", .values = &anything,
                                       .noun = "setting", .dotted_names = true};
 
-static const struct key target_keys[] = {
+static const struct job_key target_keys[] = {
     {"type", &text, "which backend runs it", SCOPE_TARGET, .synonyms = "backend kind scheduler"},
     {"hosts", &hosts, "machines to log in to: gpu[01-04], user@host:port", SCOPE_SSH,
      .synonyms = "host nodes machines servers nodelist hostfile"},
@@ -256,14 +256,14 @@ const struct target_type target_types[] = {
     {0},
 };
 
-bool shape_has(const struct shape *shape, const struct key *key)
+bool shape_has(const struct shape *shape, const struct job_key *key)
 {
     return !shape->scope || (key->scopes & shape->scope);
 }
 
-const struct key *shape_key(const struct shape *shape, const char *name)
+const struct job_key *shape_key(const struct shape *shape, const char *name)
 {
-    for (const struct key *key = shape->keys; key && key->name; key++)
+    for (const struct job_key *key = shape->keys; key && key->name; key++)
         if (text_is(key->name, name) && shape_has(shape, key))
             return key;
     return NULL;

@@ -51,9 +51,9 @@ struct shape {
     const struct shape *items;
 
     /* As a mapping of fixed keys. */
-    const struct key *keys; /* ends with a key without a name */
-    unsigned scope;         /* which of them; 0: all */
-    const char *shorthand;  /* the key that the value stands for when it is no mapping */
+    const struct job_key *keys; /* ends with a key without a name */
+    unsigned scope;             /* which of them; 0: all */
+    const char *shorthand;      /* the key that the value stands for when it is no mapping */
 
     /* As a mapping of the user's own names. */
     const struct shape *values;
@@ -62,7 +62,7 @@ struct shape {
     bool dotted_names; /* in a KEY.PATH, a name takes all the rest that is no key */
 };
 
-struct key {
+struct job_key {
     const char *name;
     const struct shape *shape;
     const char *help;
@@ -85,6 +85,6 @@ extern const struct shape target_shape;
 /* Ends with a type without a name. */
 extern const struct target_type target_types[];
 
-bool shape_has(const struct shape *shape, const struct key *key);
+bool shape_has(const struct shape *shape, const struct job_key *key);
 /* NULL if the shape has no such key. */
-const struct key *shape_key(const struct shape *shape, const char *name);
+const struct job_key *shape_key(const struct shape *shape, const char *name);

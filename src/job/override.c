@@ -63,7 +63,7 @@ static const struct value *store(struct loader *loader, const struct shape *shap
     AUTO_FREE char *name = xstrndup(path, length);
     const struct shape *inner = shape->values;
     if (!inner) {
-        const struct key *key = check_key(shape, name, setting->at, NULL, loader->err);
+        const struct job_key *key = check_key(shape, name, setting->at, NULL, loader->err);
         if (!key)
             return NULL;
         inner = key->shape;

@@ -83,9 +83,9 @@ int suggest_word(const char *word, const char *const *choices, struct error *err
     return error_hint(err, "choose from: %s", list);
 }
 
-static const struct key *find_by_meaning(const struct shape *shape, const char *word)
+static const struct job_key *find_by_meaning(const struct shape *shape, const char *word)
 {
-    for (const struct key *key = shape->keys; key->name; key++)
+    for (const struct job_key *key = shape->keys; key->name; key++)
         if (shape_has(shape, key) && (among(word, key->name) || among(word, key->synonyms)))
             return key;
     return NULL;
@@ -101,8 +101,8 @@ static const char *advice_for(const struct shape *shape, const char *word)
 /* Whether the word is a key of another part of the file. */
 static bool suggest_place(const struct shape *shape, const char *word, struct error *err)
 {
-    const struct key *job_key = find_by_meaning(&job_shape, word);
-    const struct key *target_key = find_by_meaning(&target_shape, word);
+    const struct job_key *job_key = find_by_meaning(&job_shape, word);
+    const struct job_key *target_key = find_by_meaning(&target_shape, word);
     bool in_target = shape->scope & SCOPE_TARGET;
     if (in_target && target_key)
         error_hint(err, "'%s' is for targets of another type", target_key->name);
@@ -125,7 +125,7 @@ int suggest_key(const struct shape *shape, const char *word, struct error *err)
     const char *advice = slip_lookalike(word);
     if (advice || (advice = slip_separator(word)) || (advice = advice_for(shape, word)))
         return error_hint(err, "%s", advice);
-    const struct key *key = find_by_meaning(shape, word);
+    const struct job_key *key = find_by_meaning(shape, word);
     if (key)
         return error_hint(err, "did you mean '%s'?", key->name);
 

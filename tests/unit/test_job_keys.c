@@ -281,7 +281,7 @@ static void bad_paths_are_refused(void **state)
 static void check_table(const struct shape *shape)
 {
     struct error err;
-    for (const struct key *key = shape->keys; key && key->name; key++) {
+    for (const struct job_key *key = shape->keys; key && key->name; key++) {
         int64_t number;
         if (!shape_has(shape, key))
             continue;
