@@ -13,7 +13,7 @@ struct uplink {
     struct link *link;
     struct trigger *beat;
     int64_t answered; /* when the last answered ping was sent; 0 before the first connection */
-    int64_t unanswered_since;
+    int64_t unanswered_since, dialled;
 };
 
 static void drop_link(struct uplink *uplink)
@@ -89,6 +89,8 @@ static void on_dialled(void *context, const struct dial_result *result)
     if (!result->link) {
         if (!uplink->answered)
             give_up(uplink, &result->why);
+        else if (clock_now() - uplink->dialled >= uplink->timing.ping)
+            trigger_after(uplink->beat, 0);
         return;
     }
     drop_link(uplink);
@@ -99,13 +101,10 @@ static void on_dialled(void *context, const struct dial_result *result)
         uplink->handler.leased(uplink->handler.context, lease_end(uplink));
         trigger_after(uplink->beat, uplink->timing.ping);
     }
-    /* From now on, the address that has worked is tried first. */
-    FOR_EACH (address, uplink->addresses.items, uplink->addresses.count) {
-        if (text_is(address->ip, result->remote.ip)) {
-            *address = uplink->addresses.items[0];
-            uplink->addresses.items[0] = result->remote;
-        }
-    }
+    /* From now on only the address that has worked is tried, so that a try takes no longer than the lease
+     * allows. */
+    uplink->addresses.items[0] = result->remote;
+    uplink->addresses.count = 1;
     uplink->request.timeout = uplink->timing.redial;
     uplink->unanswered_since = 0;
     uplink->handler.connected(uplink->handler.context, result);
@@ -122,8 +121,10 @@ static void on_beat(void *context)
      */
     bool doubtful =
         uplink->unanswered_since && clock_now() - uplink->unanswered_since >= uplink->timing.redial;
-    if ((!uplink->link || doubtful) && !uplink->dial)
+    if ((!uplink->link || doubtful) && !uplink->dial) {
         uplink->dial = dial_start(uplink->loop, &uplink->request, on_dialled, uplink);
+        uplink->dialled = clock_now();
+    }
     ping(uplink);
 }
 

@@ -86,7 +86,8 @@ static int print_folded(struct result *results, size_t count, struct error *err)
         AUTO_BUFFER struct buffer text = {0};
         buffer_printf(&text, "%s--- %s",
                       console_colour(STDOUT_FILENO, result->exit_code ? COLOUR_RED : COLOUR_BOLD), names);
-        buffer_printf(&text, result->exit_code ? " (status %d)" : "", result->exit_code);
+        if (result->exit_code)
+            buffer_printf(&text, " (status %d)", result->exit_code);
         buffer_printf(&text, "%s\n", console_colour(STDOUT_FILENO, COLOUR_RESET));
         buffer_add(&text, result->output.data, result->output.length);
         buffer_add_text(&text, text.data[text.length - 1] == '\n' ? "" : "\n");

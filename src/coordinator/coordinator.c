@@ -159,7 +159,7 @@ static int open_parts(struct coordinator *self, struct error *err)
         return -1;
     if (run_state_ended(&past))
         return error_set(err, "the run has already ended");
-    parts->epoch = past.epoch + 1;
+    parts->epoch = journal_free_epoch(self->dir, FOLDER_JOURNAL, past.epoch + 1);
     struct recorder_handler recording = {on_written, on_release, on_journal_trouble, self};
     struct collector_handler collecting = {on_stored, on_log_trouble, self};
     if (!(parts->collector =

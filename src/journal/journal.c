@@ -117,6 +117,15 @@ int journal_load(int dir, const char *folder, struct run_state *state, struct er
     return journal_fold(state, buffer_bytes(&lines), NULL, NULL, err);
 }
 
+int64_t journal_free_epoch(int dir, const char *folder, int64_t least)
+{
+    for (int64_t epoch = least;; epoch++) {
+        AUTO_FREE char *name = segment_name(folder, epoch);
+        if (!file_exists(dir, name))
+            return epoch;
+    }
+}
+
 int segment_create(struct segment *segment, int dir, const char *folder, int64_t epoch, struct error *err)
 {
     AUTO_FREE char *name = segment_name(folder, epoch);

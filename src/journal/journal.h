@@ -24,6 +24,9 @@ int journal_fold(struct run_state *state, struct bytes lines, journal_record_fn 
 /* Both of the above, from the beginning. */
 int journal_load(int dir, const char *folder, struct run_state *state, struct error *err);
 
+/* The first epoch from `least` on that has no segment, not even one whose coordinator died before writing. */
+int64_t journal_free_epoch(int dir, const char *folder, int64_t least);
+
 /* The writing end of one segment. */
 struct segment {
     int fd;

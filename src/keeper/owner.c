@@ -82,6 +82,9 @@ struct keeper *keeper_start(struct event_base *loop, const struct keeper_order *
 void keeper_stop(struct keeper *keeper, bool at_once)
 {
     keeper->stopped = true;
+    /* Whoever froze the task may have frozen its keeper with it. */
+    if (keeper->pid > 0)
+        kill(keeper->pid, SIGCONT);
     link_send(keeper->link, KEEPER_STOP, json_build("{s:b}", "at_once", at_once), NO_BODY);
 }
 
