@@ -64,3 +64,12 @@ def test_the_run_goes_on_without_its_client(muster, event):
     muster.release("end")
     muster("wait")
     assert muster("logs").lines == {"worker.0": NUMBERS, "worker.1": NUMBERS}
+
+
+def test_a_second_ctrl_c_takes_the_grace_away(muster):
+    muster.job(grace="1h", run="trap '' TERM; echo up; sh hold never")
+    running = muster.follow(terminal=True).expect(" up")
+    running.press_ctrl_c()
+    running.expect("Ctrl-C again").press_ctrl_c()
+    running.finish(130)
+    assert muster.status()["tasks"][0]["exit_code"] == 137

@@ -50,3 +50,14 @@ def test_follow_shows_the_past_then_the_rest_and_ends_with_the_run(muster):
     following = muster.spawn("logs", "-f").expect("before", 2)
     muster.release()
     assert following.finish().lines == {f"worker.{i}": ["before", "after"] for i in range(2)}
+
+
+def test_json_has_each_line_with_its_task_and_attempt(muster):
+    muster.job(retries=1, run="printf '\"a\" \\377\\n%s' $MUSTER_ATTEMPT; [ $MUSTER_ATTEMPT = 1 ]")
+    muster.run()
+    lines = [
+        (line["task"], line["attempt"], line["text"])
+        for line in muster("logs", "--json").json["lines"]
+    ]
+    assert lines == [("worker.0", n, text) for n in (0, 1) for text in ('"a" \ufffd', str(n))]
+    assert "no attempt 2" in muster("logs", "--attempt", 2, status=1).stderr

@@ -119,3 +119,10 @@ def test_no_descendant_survives_but_a_stranger_of_the_same_name_does(muster, kil
     assert muster("wait", status=None).status != 0
     stranger.kill()
     outside.close()
+
+
+def test_now_skips_the_grace(muster):
+    muster.job(grace="1h", run="trap '' TERM; echo up; sh hold never")
+    muster.detach()
+    muster.await_log("up")
+    assert muster("stop", "--now", "--json").json["tasks"][0]["exit_code"] == 137

@@ -1,10 +1,12 @@
 """Cut connections, lost hosts and full disks."""
 
+import signal
 from contextlib import suppress
 
 import pytest
 
 from testbed import HostSpec, numbered_hosts
+from testbed.memory import memory_limit
 from testbed.wait import until
 
 COUNT = "seq 1 1000; sh hold; seq 1001 50000; sh mark counted.$RANK; sh hold end"
@@ -158,3 +160,71 @@ def test_a_full_disk_is_reported_and_does_not_kill_the_run(muster_on, full):
     message = running.finish().stderr
     assert full in message
     assert "space" in message or "full" in message
+
+
+def test_the_other_hosts_tell_how_a_run_stands_while_the_first_is_out_of_reach(muster_on):
+    muster = muster_on(*numbered_hosts(2))
+    muster.job(nodes=2, run="echo up; sh hold; exit 7")
+    muster.detach()
+    muster.await_log("up", 2)
+    cut_connections(muster)
+    muster.laptop.write(".ssh/config", "Host gpu1\n Port 9\n")
+    assert muster.status()["state"] == "running"
+    muster.release()
+    muster.await_state("failed")
+    muster("wait", status=7)
+
+
+def test_an_agent_that_is_terminated_gives_its_tasks_their_grace_and_is_replaced(muster_on):
+    saver = "[ $MUSTER_ATTEMPT = 1 ] && hostname || python slow_saver.py"
+    muster, bed = with_a_spare(muster_on, run=saver)
+    running = muster.follow().expect("] training", 2)
+    [agent] = (p for p in bed["gpu2"].processes() if p.argv[1:2] == ["__agent"])
+    agent.signal(signal.SIGTERM)
+    lines = [line for line in running.finish().lines["worker.1"] if line != "Terminated"]
+    assert lines == ["training", "saved after 1 SIGTERM", "gpu3"]
+
+
+def test_a_frozen_agents_tasks_are_killed_before_they_start_elsewhere(muster_on):
+    script = "sh mark attempt.$MUSTER_ATTEMPT; echo up; sh hold end"
+    muster, bed = with_a_spare(muster_on, run=script)
+    running = muster.follow().expect("] up", 2)
+    [agent] = (p for p in bed["gpu2"].processes() if p.argv[1:2] == ["__agent"])
+    agent.signal(signal.SIGSTOP)
+    muster.await_mark("attempt.1")
+    assert not [process for process in bed["gpu2"].processes() if "hold" in process.argv]
+    agent.signal(signal.SIGCONT)
+    muster.release("end")
+    running.finish()
+
+
+def test_stop_sweeps_a_host_whose_agent_and_keeper_were_killed_together(muster_on):
+    muster = muster_on(*numbered_hosts(2))
+    muster.job(nodes=2, host_timeout="1s", run="echo up; sh hold never")
+    muster.detach()
+    muster.await_log("up", 2)
+    victims = [p for p in muster.target.hosts[1].processes() if p.name == "muster"]
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for victim in victims:
+            victim.signal(number)
+    muster("wait", status=125)
+    muster("stop")
+    assert not muster.processes("hold")
+
+
+def test_a_spare_that_cannot_be_reached_is_left_out(muster_on):
+    muster, _ = with_a_spare(muster_on, run="hostname")
+    muster.configure(hosts=["gpu1", "gpu2"], spares=["gpu3:9", "gpu3"])
+    result = muster.run()
+    assert "without the spare gpu3:9" in result.stderr
+    assert result.lines == {"worker.0": ["gpu1"], "worker.1": ["gpu2"]}
+
+
+def test_a_kill_for_lack_of_memory_is_named(muster):
+    hog = "python -c 'hoard = [b\"x\" * 2**20 for _ in range(1024)]'"
+    muster.job(setup="echo up; sh hold", run=hog)
+    running = muster.follow().expect("] up")
+    [agent] = muster.own_processes("agent")
+    with memory_limit(agent, 64):
+        muster.release()
+        assert "worker.0 on gpu1 ran out of memory" in running.finish(137).stderr
