@@ -76,6 +76,8 @@ struct keeper *keeper_start(struct event_base *loop, const struct keeper_order *
                          json_exact_list(order->env), "folder", json_exact(order->folder), "grace_ms",
                          (json_int_t)order->grace, "file_limit", (json_int_t)order->file_limit),
               NO_BODY);
+    /* So that it gets going while the owner starts others. */
+    link_flush(keeper->link, 0);
     return keeper;
 }
 
