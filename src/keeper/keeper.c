@@ -9,13 +9,14 @@
 
 #include "base/clock.h"
 #include "keeper/messages.h"
-#include "process/family.h"
+#include "keeper/terminator.h"
 #include "process/self.h"
 #include "process/spawn.h"
 
 enum {
     /* Helpers such as `tee` get this long to finish by themselves once the command has. */
     LEFTOVERS_TIME = 250,
+    TERMINATE_AGAIN = 100,
     KILL_AGAIN = 20,
     /* A process that outlasts SIGKILL this long is stuck in the kernel, and will never run its own code
      * again. */
@@ -29,27 +30,21 @@ struct ward {
     int64_t grace, killing_since;
     bool started, terminated, stopped, done;
     const char *problem;
+    struct terminator terminator;
 };
-
-static void signal_all(int signal_id)
-{
-    AUTO_PIDS struct pids family = {0};
-    family_descendants(getpid(), &family);
-    /* Parents first, so that a wrapper cannot start its next line because a child has died. */
-    FOR_EACH (pid, family.items, family.count)
-        kill(*pid, signal_id);
-}
 
 static void on_kill(void *context)
 {
     struct ward *ward = context;
     if (!ward->killing_since)
         ward->killing_since = clock_now();
-    ward->terminated = true;
     /* One call for the whole group outruns a process that keeps forking. */
     if (ward->command)
         kill(-ward->command, SIGKILL);
-    signal_all(SIGKILL);
+    AUTO_PIDS struct pids family = {0};
+    family_descendants(getpid(), &family);
+    FOR_EACH (pid, family.items, family.count)
+        kill(*pid, SIGKILL);
     ward->done |= !ward->started || clock_now() - ward->killing_since > UNKILLABLE;
     trigger_after(ward->kill, KILL_AGAIN);
 }
@@ -57,12 +52,13 @@ static void on_kill(void *context)
 static void on_terminate(void *context)
 {
     struct ward *ward = context;
-    if (ward->terminated)
+    if (ward->killing_since)
         return;
+    if (!ward->terminated)
+        trigger_after(ward->kill, ward->grace);
     ward->terminated = true;
-    signal_all(SIGTERM);
-    signal_all(SIGCONT);
-    trigger_after(ward->kill, ward->grace);
+    terminator_step(&ward->terminator);
+    trigger_after(ward->terminate, TERMINATE_AGAIN);
 }
 
 static void on_lease_over(void *context)
@@ -92,6 +88,9 @@ static void reap(void *context)
         report(ward, spawn_exit_code(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0, ward->problem);
         trigger_after(ward->terminate, LEFTOVERS_TIME);
     }
+    /* What has ended may have left orphans. */
+    if (ward->terminated)
+        trigger_after(ward->terminate, 0);
     ward->done |= ward->started && pid < 0 && errno == ECHILD;
 }
 
@@ -174,6 +173,7 @@ int keeper_main(int argc, char **argv)
     struct trigger **triggers[] = {&ward.on_child, &ward.terminate, &ward.kill, &ward.lease};
     FOR_EACH (trigger, triggers, ARRAY_LEN(triggers))
         trigger_free(*trigger);
+    terminator_release(&ward.terminator);
     event_base_free(loop);
     return 0;
 }

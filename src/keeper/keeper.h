@@ -40,7 +40,7 @@ struct keeper;
 struct keeper *keeper_start(struct event_base *loop, const struct keeper_order *order,
                             const struct keeper_handler *handler, void *context, int *output,
                             struct error *err);
-/* Every descendant gets SIGTERM once, and SIGKILL after the grace or `at_once`. */
+/* SIGTERM as keeper/terminator.h describes, and SIGKILL for every descendant after the grace or `at_once`. */
 void keeper_stop(struct keeper *keeper, bool at_once);
 /* The keeper kills everything at this moment of clock_now unless given a later one, even if its owner hangs.
  */

@@ -55,12 +55,44 @@ def test_stop_touches_no_other_run(muster):
     assert muster.status(stopped)["state"] == "stopped"
 
 
-def test_a_trainer_under_a_shell_gets_one_signal_and_its_grace_on_stop(muster):
-    muster.job(run=UNDER_A_SHELL)
+WRAPPERS = {
+    "shells": UNDER_A_SHELL,
+    "tee": "python slow_saver.py 2>&1 | tee train.log",
+    "fed by a pipe": "sh hold never | python slow_saver.py",
+    "background": "python slow_saver.py & wait",
+    "exit trap": "trap 'rm -f scratch' EXIT; python slow_saver.py & wait",
+    "trap that cleans up": "trap 'rm -f scratch' TERM; python slow_saver.py; true",
+    "trap that forwards": "trap 'sleep .2; kill $!; wait' TERM; python slow_saver.py & wait",
+    "program": 'python -c \'import subprocess; subprocess.run(["python", "slow_saver.py"])\'',
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_wrapped_trainer_gets_one_signal_and_its_grace_on_stop(muster, wrapper):
+    muster.job(run=WRAPPERS[wrapper])
     muster.detach()
     muster.await_log("training")
     muster("stop")
     assert [line for line in muster("logs").lines["worker.0"] if line != "Terminated"] == SAVED
+
+
+def test_a_trainer_keeps_its_workers_until_it_has_saved(muster):
+    muster.job(grace="1h", run="python with_a_worker.py")
+    muster.detach()
+    muster.await_log("training")
+    muster("stop")
+    assert muster("logs").lines["worker.0"] == ["training", "saved"]
+    assert not muster.processes("hold")
+
+
+@pytest.mark.parametrize("part", ["coordinator", "keeper"])
+def test_stop_gets_through_to_what_is_frozen(muster, part):
+    muster.job(run="echo up; sh hold never")
+    muster.detach()
+    muster.await_log("up")
+    [frozen] = muster.own_processes(part)
+    frozen.signal(signal.SIGSTOP)
+    assert muster("stop", "--json").json["state"] == "stopped"
 
 
 def test_it_gets_the_same_before_a_restart(muster):
