@@ -7,7 +7,9 @@
 #include "agent/disk_watch.h"
 #include "agent/hardware.h"
 #include "agent/probe.h"
+#include "agent/redactor.h"
 #include "agent/replica.h"
+#include "base/clock.h"
 #include "base/console.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -31,13 +33,18 @@ struct agent {
     struct prober *prober;
     struct replica replica;
     struct disk_watch disk_watch;
-    struct trigger *on_terminate;
+    struct trigger *on_terminate, *on_stop_asked;
     json_t *hello;
     struct strings notices; /* for whoever started the agent */
     int64_t epoch, sequence;
-    bool welcomed, draining, leaving;
+    bool welcomed, draining, leaving, stop_asked;
     enum seat_fate fate; /* SEAT_OCCUPIED until it is on its way out */
 };
+
+static bool on_one_machine(const struct agent *agent)
+{
+    return agent->site.plan.target.host_count == 1;
+}
 
 static void depart(struct agent *agent, enum seat_fate fate)
 {
@@ -120,6 +127,8 @@ static void on_connected(void *context, const struct dial_result *route)
     json_object_set_new(agent->hello, "called", json_text(route->remote.ip));
     json_object_set_new(agent->hello, "called_from", json_text(route->local.ip));
     uplink_send(agent->site.uplink, RUN_HELLO, json_incref(agent->hello));
+    if (agent->stop_asked)
+        uplink_send(agent->site.uplink, RUN_STOP_ASKED, NULL);
     if (agent->leaving)
         uplink_send(agent->site.uplink, RUN_LEAVING, NULL);
     crew_report(agent->crew);
@@ -142,8 +151,10 @@ static void on_pinging(void *context, json_t *head)
 static void on_leased(void *context, int64_t until)
 {
     struct agent *agent = context;
-    agent->site.lease = until + KEEPERS_EXTRA;
-    crew_renew(agent->crew);
+    /* On one machine the coordinator kills an agent that hangs, and its keepers notice that. */
+    agent->site.lease = on_one_machine(agent) ? NEVER : until + KEEPERS_EXTRA;
+    if (!on_one_machine(agent))
+        crew_renew(agent->crew);
     if (!crew_idle(agent->crew))
         disk_watch_look(&agent->disk_watch, false);
 }
@@ -169,6 +180,15 @@ static void on_terminate(void *context)
     crew_disband(agent->crew, false);
 }
 
+/* For a client that cannot reach the first host. The tasks stop even if the coordinator never hears of it. */
+static void on_stop_asked(void *context)
+{
+    struct agent *agent = context;
+    agent->stop_asked = true;
+    uplink_send(agent->site.uplink, RUN_STOP_ASKED, NULL);
+    crew_disband(agent->crew, false);
+}
+
 static void learn_environment(struct agent *agent, const json_t *request)
 {
     struct site *site = &agent->site;
@@ -181,8 +201,8 @@ static void learn_environment(struct agent *agent, const json_t *request)
     json_get_exact_list(request, "secrets", &site->secrets);
     FOR_EACH (secret, site->secrets.items, site->secrets.count) {
         const char *equals = strchr(*secret, '=');
-        if (equals && equals[1])
-            strings_add(&site->secret_values, equals + 1);
+        if (equals)
+            redactor_learn(&site->secret_values, equals + 1);
     }
 }
 
@@ -244,7 +264,8 @@ static void call_coordinator(struct agent *agent, const json_t *coordinator, con
                                    key_for(key, PURPOSE_COORDINATOR), FIRST_CALL_TIME};
     struct uplink_handler handler = {on_connected, on_disconnected, on_message, on_pinging,
                                      on_leased,    on_lost,         agent};
-    site->uplink = uplink_open(site->loop, &request, timing_for(site->plan.host_timeout), &handler);
+    site->uplink = uplink_open(site->loop, &request, timing_for(site->plan.host_timeout),
+                               on_one_machine(agent), &handler);
 }
 
 static int start(struct agent *agent, struct error *err)
@@ -268,6 +289,7 @@ static int start(struct agent *agent, struct error *err)
     agent->replica = (struct replica){site->disk, site->dir, site->seat, agent->epoch};
     agent->disk_watch.site = site;
     agent->on_terminate = trigger_signal(site->loop, SIGTERM, on_terminate, agent);
+    agent->on_stop_asked = trigger_signal(site->loop, SIGUSR1, on_stop_asked, agent);
     call_coordinator(agent, coordinator, &key);
     return 0;
 }
@@ -302,6 +324,7 @@ static void agent_release(struct agent *agent)
     courier_free(site->courier);
     prober_close(&agent->prober);
     trigger_free(&agent->on_terminate);
+    trigger_free(&agent->on_stop_asked);
     layout_release(&site->layout);
     plan_release(&site->plan);
     pattern_free(site->progress);

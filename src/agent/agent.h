@@ -2,6 +2,7 @@
  * `muster __agent RUN SEAT`: starts one seat's tasks, owns all their descendants and forwards their output.
  * It is started as a daemon (process/daemon.h) with {"folder", "coordinator", "secrets", "login"}, and
  * answers once the coordinator has welcomed it. SIGTERM makes it stop its tasks with their grace, and leave.
+ * SIGUSR1 makes it ask the coordinator to stop the whole run.
  */
 #pragma once
 

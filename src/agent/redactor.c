@@ -44,6 +44,29 @@ static size_t scan(const struct strings *secrets, struct bytes text, bool more_t
     }
 }
 
+static void learn_trimmed(struct strings *secrets, const char *text, size_t shortest)
+{
+    static const char space[] = " \t\r\n";
+    size_t start = strspn(text, space), end = strlen(text);
+    while (end > start && strchr(space, text[end - 1]))
+        end--;
+    AUTO_FREE char *trimmed = xstrndup(text + start, end - start);
+    if (end - start >= shortest && !strings_contain(secrets, trimmed))
+        strings_add(secrets, trimmed);
+}
+
+void redactor_learn(struct strings *secrets, const char *value)
+{
+    enum {
+        LONG_LINE = 12
+    };
+    learn_trimmed(secrets, value, 1);
+    AUTO_STRINGS struct strings lines = {0};
+    strings_split(&lines, value, '\n');
+    FOR_EACH (line, lines.items, lines.count)
+        learn_trimmed(secrets, *line, LONG_LINE);
+}
+
 void redactor_add(struct redactor *redactor, struct bytes data, struct buffer *out)
 {
     if (redactor->secrets->count == 0) {

@@ -11,6 +11,11 @@ struct redactor {
     struct buffer held;            /* what may be the beginning of one */
 };
 
+/*
+ * Adds to `secrets` the forms in which a value tends to be printed: without any white space around it, which
+ * comes from files and is often stripped or escaped, and each long line of it by itself.
+ */
+void redactor_learn(struct strings *secrets, const char *value);
 /* Appends to `out` whatever is known to be safe. */
 void redactor_add(struct redactor *redactor, struct bytes data, struct buffer *out);
 /* At the end of the stream: appends what was held, and releases it. */

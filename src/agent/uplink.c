@@ -13,7 +13,8 @@ struct uplink {
     struct link *link;
     struct trigger *beat;
     int64_t answered; /* when the last answered ping was sent; 0 before the first connection */
-    int64_t unanswered_since, dialled;
+    int64_t unanswered_since, dialled, awake;
+    bool same_machine;
 };
 
 static void drop_link(struct uplink *uplink)
@@ -40,7 +41,11 @@ static int64_t lease_end(const struct uplink *uplink)
 /* Checked before anything is acted on, since this process may itself have been frozen. */
 static bool lease_holds(struct uplink *uplink)
 {
-    if (clock_now() < lease_end(uplink))
+    int64_t now = clock_now(), away = now - uplink->awake;
+    uplink->awake = now;
+    if (uplink->same_machine && away > 3 * uplink->timing.ping)
+        uplink->answered = now;
+    if (now < lease_end(uplink))
         return true;
     struct error why;
     error_set(&why, "no answer from the coordinator for %s",
@@ -129,10 +134,14 @@ static void on_beat(void *context)
 }
 
 struct uplink *uplink_open(struct event_base *loop, const struct dial_request *request, struct timing timing,
-                           const struct uplink_handler *handler)
+                           bool same_machine, const struct uplink_handler *handler)
 {
     struct uplink *uplink = xmalloc(sizeof *uplink);
-    *uplink = (struct uplink){.loop = loop, .handler = *handler, .timing = timing, .request = *request};
+    *uplink = (struct uplink){.loop = loop,
+                              .handler = *handler,
+                              .timing = timing,
+                              .request = *request,
+                              .same_machine = same_machine};
     FOR_EACH (address, request->addresses->items, request->addresses->count)
         addresses_add(&uplink->addresses, address->ip, address->interface);
     uplink->request.addresses = &uplink->addresses;

@@ -20,9 +20,13 @@ struct uplink_handler {
 
 struct uplink;
 
-/* Copies the addresses. The request's timeout is for the first call. */
+/*
+ * Copies the addresses. The request's timeout is for the first call. If the whole run is on the
+ * `same_machine`, time in which this process did not run is not held against the lease: nobody can have taken
+ * over from a sleeping laptop.
+ */
 struct uplink *uplink_open(struct event_base *loop, const struct dial_request *request, struct timing timing,
-                           const struct uplink_handler *handler);
+                           bool same_machine, const struct uplink_handler *handler);
 /* Takes over `head`. Dropped while there is no connection: whatever matters is said again after a hello. */
 void uplink_send(struct uplink *uplink, int type, json_t *head);
 bool uplink_connected(const struct uplink *uplink);

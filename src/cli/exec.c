@@ -15,12 +15,16 @@ struct result {
     struct buffer output;
     uint64_t dropped;
     int exit_code;
+    bool live; /* the only host, with nothing to compare, so its output is printed as it comes */
     bool finished, printed;
 };
 
 static void fail(struct result *result, const struct error *why)
 {
-    buffer_printf(&result->output, "muster: %s\n", why->text);
+    if (result->live)
+        say_error(why);
+    else
+        buffer_printf(&result->output, "muster: %s\n", why->text);
     result->exit_code = EXIT_CANNOT;
     result->finished = true;
 }
@@ -43,8 +47,7 @@ static void on_stream(void *context, const struct message *message)
     }
 }
 
-/* With `live`, there is one host and nothing to compare, so its output is printed as it comes. */
-static int collect(struct client *client, struct result *results, size_t count, bool live, struct error *err)
+static int collect(struct client *client, struct result *results, size_t count, struct error *err)
 {
     FOR_EACH (result, results, count) {
         while (!result->finished) {
@@ -52,9 +55,9 @@ static int collect(struct client *client, struct result *results, size_t count, 
                 fail(result, &result->session->error);
             else if (client_step(client, NEVER, err) < 0)
                 return -1;
-            if (live && print_text(buffer_bytes(&result->output), err) < 0)
+            if (result->live && print_text(buffer_bytes(&result->output), err) < 0)
                 return -1;
-            if (live)
+            if (result->live)
                 buffer_resize(&result->output, 0);
         }
         if (result->dropped)
@@ -114,21 +117,22 @@ static int run_everywhere(struct client *client, const struct arguments *argumen
                           struct chosen_hosts *chosen, const struct record *record, struct error *err)
 {
     size_t count = chosen->sessions.count;
+    bool json = option_given(arguments, "json"), live = count == 1 && !json;
     AUTO_FREE struct result *results = xcalloc(count, sizeof *results);
     for (size_t host = 0; host < count; host++) {
         struct session *session = results[host].session = &chosen->sessions.items[host];
         json_t *request = record ? record_request(record, host) : must(json_object());
         json_object_set_new(request, "argv", json_exact_list(&arguments->trailing));
         json_object_set_new(request, "env", json_exact_list(&chosen->env));
+        results[host].live = live;
         session->on_stream = on_stream;
         session->context = &results[host];
         session_ask(session, GATE_EXEC, request);
     }
-    bool json = option_given(arguments, "json"), live = count == 1 && !json;
-    int status = collect(client, results, count, live, err);
+    int status = collect(client, results, count, err);
     if (status == 0 && !live)
         status = json ? print_as_json(results, count, err) : print_folded(results, count, err);
-    if (status == 0 && live && results->exit_code)
+    if (status == 0 && live && results->exit_code && session_is_open(results->session))
         say("%s: status %d", results->session->host->name, results->exit_code);
     FOR_EACH (result, results, count) {
         status = status == 0 && result->exit_code ? 1 : status;

@@ -16,14 +16,14 @@ static void add_row(struct table *table, const struct observation *run)
     size_t tasks = 0;
     FOR_EACH (task, state->tasks, state->task_count)
         tasks += run_state_in_role(state, task);
-    bool timed = state->started && state->phase != RUN_UNKNOWN;
+    int64_t duration = report_duration(run->record, state);
     table_add(table, "%s", run->record->id);
     table_add(table, "%s", run->record->target);
     table_add(table, "%s", run_phase_name(state->phase));
     table_add(table, state->exit_code == NO_EXIT_CODE ? "-" : "%d", state->exit_code);
     table_add(table, tasks ? "%zu" : "-", tasks);
     table_add(table, "%s", submitted);
-    table_add(table, "%s", timed ? format_duration(report_duration(run->record, state)).text : "-");
+    table_add(table, "%s", duration >= 0 ? format_duration(duration).text : "-");
 }
 
 static int print_runs(const struct observation *runs, size_t count, bool json, struct error *err)

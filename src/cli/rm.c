@@ -10,6 +10,7 @@ static int refuse_unreachable(struct error *err)
     return error_hint(err, "--forget drops the run here and leaves whatever is on hosts out of reach");
 }
 
+/* Returns 1 for a run that may only be forgotten, since it could still be going on out of sight. */
 static int check_ended(struct client *client, struct record *record, bool forget, struct error *err)
 {
     struct observation run = {.record = record};
@@ -19,6 +20,8 @@ static int check_ended(struct client *client, struct record *record, bool forget
         return -1;
     if (run_state_ended(&state) || (state.phase == RUN_UNKNOWN && forget))
         return 0;
+    if (run.elsewhere && forget)
+        return 1;
     if (state.phase == RUN_UNKNOWN) {
         *err = run.problem;
         return refuse_unreachable(err);
@@ -49,8 +52,9 @@ static int remove_run(struct client *client, const struct arguments *arguments, 
                       struct error *err)
 {
     bool forget = option_given(arguments, "forget");
-    if (check_ended(client, record, forget, err) < 0)
-        return -1;
+    int rc = check_ended(client, record, forget, err);
+    if (rc != 0)
+        return rc < 0 ? -1 : record_remove(record, err);
     AUTO_SESSIONS struct sessions sessions = {0};
     record_sessions(record, &sessions);
     sessions_open(client, record->backend, &sessions);
@@ -59,7 +63,7 @@ static int remove_run(struct client *client, const struct arguments *arguments, 
     if (sessions_check(&sessions, err) < 0 && !forget)
         return refuse_unreachable(err);
     /* The sweep comes first, so that nothing is still writing outputs. */
-    if (sweep_hosts(client, record, &sessions, err) < 0 ||
+    if (sweep_hosts(client, record, &sessions, record->plan.grace, false, err) < 0 ||
         (!option_given(arguments, "force") && check_fetched(client, record, &sessions, err) < 0))
         return -1;
     for (size_t host = 0; host < sessions.count; host++)

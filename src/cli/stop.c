@@ -5,17 +5,51 @@
 #include "client/observe.h"
 #include "client/watch.h"
 
-/* Where the coordinator could not see to it, each host is cleared by hand. */
-static int clear_hosts(struct client *client, const struct record *record, struct sessions *sessions,
-                       struct error *err)
+static int sweep(struct watch *watch, struct sessions *sessions, bool relay, struct error *err)
 {
-    sessions_open(client, record->backend, &(struct sessions){sessions->items + 1, sessions->count - 1});
-    if (sweep_hosts(client, record, sessions, err) < 0)
-        return -1;
+    const struct record *record = watch->record;
+    sessions_open(watch->client, record->backend,
+                  &(struct sessions){sessions->items + 1, sessions->count - 1});
+    return sweep_hosts(watch->client, record, sessions, watch->at_once ? 0 : record->plan.grace, relay, err);
+}
+
+/* Where the coordinator could not see to it, each host is cleared by hand. */
+static int clear_hosts(struct watch *watch, struct sessions *sessions, struct error *err)
+{
     struct error why;
+    if (sweep(watch, sessions, false, err) < 0)
+        return -1;
     if (sessions_check(sessions, &why) < 0)
-        say_warning("%s\nan agent there has killed its tasks by itself after host_timeout", why.text);
+        say_warning("%s\nan agent there kills its tasks by itself after host_timeout", why.text);
     return 0;
+}
+
+/* `err` says why the first host is of no use, and stays unless the others can tell that the run has ended. */
+static int stop_through_others(struct watch *watch, struct sessions *sessions, struct error *err)
+{
+    struct error ignored;
+    struct observation run = {.record = watch->record, .state = watch->state};
+    sweep(watch, sessions, true, &ignored);
+    observe_from_replicas(watch->client, &run);
+    watch->state = run.state;
+    return run_state_ended(&run.state)
+               ? 0
+               : error_wrap(err, "cannot be sure that %s has stopped", watch->record->id);
+}
+
+static int stop_run(struct watch *watch, struct sessions *sessions, struct error *err)
+{
+    const struct run_state *state = &watch->state;
+    if (record_recall(watch->record, &watch->state, err) < 0)
+        return -1;
+    if (run_state_ended(state) && state->phase != RUN_LOST && !state->seats_lost)
+        return 0;
+    if (watch_run(watch, err) == 0)
+        return state->phase == RUN_LOST || state->seats_lost ? clear_hosts(watch, sessions, err) : 0;
+    if (err->code == ECANCELED)
+        return error_hint(err, "if the request has reached %s, the run stops all the same",
+                          watch->session->host->name);
+    return stop_through_others(watch, sessions, err);
 }
 
 static int stop(struct client *client, const struct arguments *arguments, struct error *err)
@@ -32,21 +66,7 @@ static int stop(struct client *client, const struct arguments *arguments, struct
                                      WATCH_INIT,
                                      .stop = true,
                                      .at_once = option_given(arguments, "now")};
-    if (record_recall(&record, &watch.state, err) < 0)
-        return -1;
-    bool settled = run_state_ended(&watch.state) && watch.state.phase != RUN_LOST && !watch.state.seats_lost;
-    if (!settled && watch_run(&watch, err) < 0) {
-        if (err->code == ECANCELED)
-            return error_hint(err, "if the request has reached %s, the run stops all the same",
-                              record.plan.target.hosts[0].name);
-        /* A run cannot go on without the other hosts either. */
-        struct error ignored;
-        sessions_open(client, record.backend, &(struct sessions){sessions.items + 1, sessions.count - 1});
-        sweep_hosts(client, &record, &sessions, &ignored);
-        return error_wrap(err, "cannot be sure that %s has stopped", record.id);
-    }
-    if ((watch.state.phase == RUN_LOST || watch.state.seats_lost) &&
-        clear_hosts(client, &record, &sessions, err) < 0)
+    if (stop_run(&watch, &sessions, err) < 0)
         return -1;
     return present_ending(&record, &watch.state, true, option_given(arguments, "json"), err);
 }

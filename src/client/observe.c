@@ -155,6 +155,7 @@ void observe_runs(struct client *client, struct observation *runs, size_t count,
     ask_all(client, &firsts, may_prompt);
     FOR_EACH (query, firsts.items, firsts.count) {
         struct observation *run = query->run;
+        run->elsewhere = json_get_int(query->answer.head, "presence", -1) == PRESENCE_ELSEWHERE;
         if (!query->answered)
             call_witnesses(&witnesses, run);
         else if (take_journal(run, query) < 0)
@@ -169,11 +170,15 @@ void observe_runs(struct client *client, struct observation *runs, size_t count,
             hear_witnesses(query->run, &witnesses);
 }
 
-int sweep_hosts(struct client *client, const struct record *record, struct sessions *sessions,
-                struct error *err)
+int sweep_hosts(struct client *client, const struct record *record, struct sessions *sessions, int64_t grace,
+                bool relay, struct error *err)
 {
-    for (size_t host = 0; host < sessions->count; host++)
-        session_ask(&sessions->items[host], GATE_SWEEP, record_request(record, host));
+    for (size_t host = 0; host < sessions->count; host++) {
+        json_t *request = record_request(record, host);
+        json_object_update_new(request,
+                               json_build("{s:I, s:b}", "grace_ms", (json_int_t)grace, "relay", relay));
+        session_ask(&sessions->items[host], GATE_SWEEP, request);
+    }
     FOR_EACH (session, sessions->items, sessions->count)
         if (session_is_open(session) && session_await(session, client, NEVER, NULL, err) < 0)
             return -1;

@@ -7,6 +7,7 @@
 struct observation {
     struct record *record;
     struct run_state state;
+    bool elsewhere;       /* the first host cannot see whether the coordinator is alive */
     struct error problem; /* why the state is RUN_UNKNOWN */
 };
 
@@ -17,6 +18,9 @@ void observe_from_replicas(struct client *client, struct observation *run);
 /* What the first host's word means for a run whose journal is `state`; remembers the journal. */
 void observe_conclude(const struct record *record, struct run_state *state, struct bytes journal,
                       enum presence presence);
-/* Stops every agent of the run that can be reached, and kills what killed ones have left. */
-int sweep_hosts(struct client *client, const struct record *record, struct sessions *sessions,
-                struct error *err);
+/*
+ * Ends every agent of the run that can be reached, within `grace`, and kills what killed ones have left. With
+ * `relay` the coordinator may be alive, and the agents ask it to stop the run.
+ */
+int sweep_hosts(struct client *client, const struct record *record, struct sessions *sessions, int64_t grace,
+                bool relay, struct error *err);

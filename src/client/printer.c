@@ -28,7 +28,7 @@ struct voice {
 struct printer {
     int fd;
     enum print_style style;
-    bool cut, terminal;
+    bool cut, terminal, muted;
     struct voice *voices;
     size_t voice_count;
     struct buffer out;
@@ -245,7 +245,7 @@ int printer_flush(struct printer *printer, struct error *err)
 {
     show_due_bars(printer);
     draw_live(printer);
-    size_t done = 0;
+    size_t done = printer->muted ? printer->out.length : 0;
     for (ssize_t n = 0; done < printer->out.length; done += (size_t)MAX(n, 0)) {
         size_t left = printer->out.length - done;
         n = write(printer->fd, printer->out.data + done, left);
@@ -263,13 +263,18 @@ int printer_flush(struct printer *printer, struct error *err)
     return 0;
 }
 
+void printer_mute(struct printer *printer)
+{
+    printer->muted = true;
+}
+
 int printer_finish(struct printer *printer, struct error *err)
 {
     FOR_EACH (voice, printer->voices, printer->voice_count)
         end_unfinished_line(printer, voice);
     erase_live(printer);
     buffer_add_text(&printer->out, printer->style == PRINT_JSON ? "]}\n" : "");
-    int rc = write_all(printer->fd, buffer_bytes(&printer->out), err);
+    int rc = printer->muted ? 0 : write_all(printer->fd, buffer_bytes(&printer->out), err);
     buffer_release(&printer->out);
     return rc;
 }

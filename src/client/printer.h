@@ -20,6 +20,8 @@ void printer_add(struct printer *printer, const struct run_state *state, const s
 int64_t printer_deadline(const struct printer *printer);
 /* Writes what is ready, which may block. A signal cuts that short, and the rest is kept for the next call. */
 int printer_flush(struct printer *printer, struct error *err);
+/* From now on nothing is written. */
+void printer_mute(struct printer *printer);
 /* Ends unfinished lines and writes everything. */
 int printer_finish(struct printer *printer, struct error *err);
 void printer_free(struct printer *printer);

@@ -217,6 +217,9 @@ void declare_coordinator_lost(struct run_state *state)
     AUTO_FREE char *reason = xasprintf("its coordinator on %s is gone: it was killed, or the host went down",
                                        state->coordinator_host ? state->coordinator_host : "the first host");
     run_state_declare_lost(state, state->coordinator_host, reason);
+    json_object_set_new(
+        state->cause, "hint",
+        json_string("any task that is left is killed after host_timeout, or by 'muster stop'"));
 }
 
 int record_recall(const struct record *record, struct run_state *state, struct error *err)
@@ -241,7 +244,6 @@ void record_sessions(const struct record *record, struct sessions *sessions)
 
 json_t *record_request(const struct record *record, size_t host)
 {
-    return json_build("{s:s, s:o, s:o, s:I}", "run", record->id, "root",
-                      json_exact(record->roots.items[host]), "seats", seats_on_host(&record->plan, host),
-                      "grace_ms", (json_int_t)record->plan.grace);
+    return json_build("{s:s, s:o, s:o}", "run", record->id, "root", json_exact(record->roots.items[host]),
+                      "seats", seats_on_host(&record->plan, host));
 }

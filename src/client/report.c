@@ -69,6 +69,8 @@ json_t *report_json(const struct record *record, const struct run_state *state)
 
 int64_t report_duration(const struct record *record, const struct run_state *state)
 {
+    if (!state->started || state->phase >= RUN_LOST)
+        return -1;
     /* The two ends come from one clock: the first host's once it is over, and ours until then. */
     return run_state_ended(state) ? state->ended - state->started : clock_wall() - record->created;
 }
@@ -136,7 +138,7 @@ void report_outcome(struct buffer *out, const struct record *record, const struc
         buffer_printf(out, " after %d attempts", attempts);
     else if (attempts > 1)
         buffer_printf(out, ", after %d restart%s", attempts - 1, plural((size_t)attempts - 1));
-    if (state->phase != RUN_UNKNOWN && state->started)
+    if (report_duration(record, state) >= 0)
         buffer_printf(out, " (%s)", format_duration(report_duration(record, state)).text);
     buffer_add_char(out, '\n');
 

@@ -11,7 +11,7 @@ void report_outcome(struct buffer *out, const struct record *record, const struc
 void report_failure(struct buffer *out, const json_t *failure);
 /* Where the run's outputs are, and how to get them. */
 void report_outputs(struct buffer *out, const struct record *record);
-/* How long the run has been going, or went. */
+/* How long the run has been going, or went; -1 if nobody knows. */
 int64_t report_duration(const struct record *record, const struct run_state *state);
 /* Says on stderr what a journal record means, if it is news. `state` has it applied. */
 void narrate(const struct record *record, const struct run_state *state, const json_t *news);

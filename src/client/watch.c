@@ -55,6 +55,7 @@ static void on_stream(void *context, const struct message *message)
         for (struct log_piece piece; log_piece_decode(&body, &piece);)
             printer_add(watch->printer, &watch->state, &piece);
         watch->position = (uint64_t)json_get_int(message->head, "position", 0);
+        watch->tail = -1; /* after a new connection, the position alone says where to go on */
     } else if (message->type == GATE_FINISHED) {
         const json_t *error = json_object_get(message->head, "error");
         watch->failed |= error && json_to_error(error, &watch->error) < 0;
@@ -76,11 +77,11 @@ static void ask_to_stop(struct watch *watch)
 static void subscribe(struct watch *watch)
 {
     json_t *request = record_request(watch->record, 0);
-    json_object_update_new(request, json_build("{s:b, s:b, s:o, s:i, s:I, s:I}", "follow",
-                                               watch->until != WATCH_PRESENT, "logs", watch->printer != NULL,
-                                               "task", json_exact(watch->task), "attempt", watch->attempt,
-                                               "tail", (json_int_t)(watch->position ? -1 : watch->tail),
-                                               "position", (json_int_t)watch->position));
+    json_object_update_new(request,
+                           json_build("{s:b, s:b, s:o, s:i, s:I, s:I}", "follow",
+                                      watch->until != WATCH_PRESENT, "logs", watch->printer != NULL, "task",
+                                      json_exact(watch->task), "attempt", watch->attempt, "tail",
+                                      (json_int_t)watch->tail, "position", (json_int_t)watch->position));
     watch->session->on_stream = on_stream;
     watch->session->context = watch;
     watch->finished = false;
@@ -110,6 +111,17 @@ static bool satisfied(const struct watch *watch)
     return watch->finished || (placed && !run_state_ended(&watch->state));
 }
 
+static int print(struct watch *watch, struct error *err)
+{
+    if (!watch->printer || watch->client->interrupted || printer_flush(watch->printer, err) == 0)
+        return 0;
+    /* Ctrl-C also ends a `tee` behind us, and the run still has to be seen to its stop. */
+    if (!watch->own || (client_pause(watch->client, 10, NULL) == 0 && !watch->stop))
+        return -1;
+    printer_mute(watch->printer);
+    return 0;
+}
+
 /* Returns 0 when done and 1 when the connection has broken. */
 static int follow(struct watch *watch, struct error *err)
 {
@@ -120,7 +132,7 @@ static int follow(struct watch *watch, struct error *err)
         if (client_step(watch->client, watch->printer ? printer_deadline(watch->printer) : NEVER, err) < 0 &&
             err->code == ECANCELED && !take_interrupt(watch))
             return -1;
-        if (watch->printer && !watch->client->interrupted && printer_flush(watch->printer, err) < 0)
+        if (print(watch, err) < 0)
             return -1;
         if (watch->stop && watch->session->answers_taken < watch->session->answer_count &&
             session_await(watch->session, watch->client, NEVER, NULL, err) < 0)

@@ -31,7 +31,7 @@ struct coordinator {
     struct switchboard_parts parts;
     struct plan plan;
     int *domains;
-    int dir;
+    int dir, lock;
     struct switchboard *board;
     struct listener *local, *remote;
     struct trigger *alarm, *tick, *poll, *on_request, *on_terminate;
@@ -159,6 +159,7 @@ static int open_parts(struct coordinator *self, struct error *err)
         return -1;
     if (run_state_ended(&past))
         return error_set(err, "the run has already ended");
+    self->lock = folder_hold(self->dir);
     parts->epoch = journal_free_epoch(self->dir, FOLDER_JOURNAL, past.epoch + 1);
     struct recorder_handler recording = {on_written, on_release, on_journal_trouble, self};
     struct collector_handler collecting = {on_stored, on_log_trouble, self};
@@ -264,11 +265,12 @@ static void coordinator_release(struct coordinator *self)
     plan_release(&self->plan);
     free(self->domains);
     fd_close(&self->dir);
+    fd_close(&self->lock);
 }
 
 int coordinator_main(int argc, char **argv)
 {
-    AUTO(coordinator_release) struct coordinator self = {.dir = -1};
+    AUTO(coordinator_release) struct coordinator self = {.dir = -1, .lock = -1};
     self.parts =
         (struct switchboard_parts){.loop = loop_new(), .plan = &self.plan, .run = argc > 1 ? argv[1] : ""};
     self_raise_file_limit();

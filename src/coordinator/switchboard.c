@@ -1,5 +1,6 @@
 #include "coordinator/switchboard.h"
 
+#include <signal.h>
 #include <sys/queue.h>
 
 #include "base/clock.h"
@@ -115,6 +116,8 @@ static void on_message(void *context, const struct message *message)
         link_send(line->link, RUN_PONG, json_incref(message->head), NO_BODY);
     } else if (message->type == RUN_OUTPUT) {
         take_output(board, line->seat, message->body);
+    } else if (message->type == RUN_STOP_ASKED) {
+        machine_stop(board->parts.machine, STOP_GRACEFULLY, clock_now());
     } else if (message->type == RUN_DISK_FULL) {
         AUTO_FREE char *text = xasprintf("the disk of %s is full: %s has no space left",
                                          plan_seat_host(board->parts.plan, line->seat),
@@ -167,6 +170,10 @@ void switchboard_command(struct switchboard *board, const struct held_command *c
     struct bytes body = {json_string_value(command->body), json_string_length(command->body)};
     if (seat->line && seat->connection == command->connection)
         link_send(seat->line->link, command->type, json_incref(command->head), body);
+    /* An agent that was given up may be hanging, and on this host it can be made to go. */
+    if (command->type == RUN_DISMISS && board->parts.plan->seats[command->seat].host == 0 &&
+        machine_seat_lost(board->parts.machine, command->seat))
+        identity_signal(&seat->agent, SIGKILL);
 }
 
 void switchboard_receipt(struct switchboard *board, int seat, struct bytes receipt)

@@ -70,6 +70,12 @@ static int read_journal(struct follower *follower, struct buffer *lines, struct 
     return 0;
 }
 
+static void send_pieces(struct follower *follower, struct bytes pieces)
+{
+    json_t *head = json_build("{s:I}", "position", (json_int_t)follower->reader.position);
+    link_send(follower->server->link, GATE_OUTPUT, head, pieces);
+}
+
 /* Returns 1 if everything there is has been sent. */
 static int send_output(struct follower *follower, bool settled, struct error *err)
 {
@@ -85,8 +91,7 @@ static int send_output(struct follower *follower, bool settled, struct error *er
         if ((doubtful = log_reader_read(reader, count, settled, BATCH, &pieces, err)) < 0)
             return -1;
         if (pieces.length)
-            link_send(link, GATE_OUTPUT, json_build("{s:I}", "position", (json_int_t)reader->position),
-                      buffer_bytes(&pieces));
+            send_pieces(follower, buffer_bytes(&pieces));
     }
     return reader->position >= count;
 }
@@ -151,7 +156,12 @@ static int find_start(struct follower *follower, const json_t *head, struct erro
         return -1;
     send_lines(follower, &lines);
     int64_t tail = json_get_int(head, "tail", -1);
-    return tail < 0 ? 0 : log_reader_keep_last(&follower->reader, follower->last_entry, (uint64_t)tail, err);
+    if (tail != 0)
+        return tail < 0 ? 0
+                        : log_reader_keep_last(&follower->reader, follower->last_entry, (uint64_t)tail, err);
+    follower->reader.position = follower->last_entry;
+    send_pieces(follower, NO_BODY);
+    return 0;
 }
 
 int gate_watch(struct gate_server *server, const struct run_request *request, struct gate_reply *reply,

@@ -17,16 +17,19 @@ enum presence presence_of(int dir, const struct run_state *state)
         return PRESENCE_MISSING;
     if (!state->epoch)
         return PRESENCE_UNSTARTED;
-    if (!identity_here(&state->coordinator))
-        return PRESENCE_ELSEWHERE;
-    return identity_alive(&state->coordinator) ? PRESENCE_ALIVE : PRESENCE_GONE;
+    if (identity_alive(&state->coordinator))
+        return PRESENCE_ALIVE;
+    if (identity_in_sight(&state->coordinator))
+        return PRESENCE_GONE;
+    bool conclusive = identity_here(&state->coordinator) || folder_on_local_disk(dir);
+    return conclusive && !folder_held(dir) ? PRESENCE_GONE : PRESENCE_ELSEWHERE;
 }
 
 static bool signal_coordinator(int dir, int signal_id)
 {
     AUTO_RUN_STATE struct run_state state = RUN_STATE_INIT;
     return journal_load(dir, FOLDER_JOURNAL, &state, NULL) == 0 &&
-           identity_signal(&state.coordinator, signal_id);
+           identity_signal(&state.coordinator, signal_id) && identity_signal(&state.coordinator, SIGCONT);
 }
 
 int gate_abort(struct gate_server *server, const struct run_request *request, struct gate_reply *reply,
@@ -115,7 +118,7 @@ int gate_sweep(struct gate_server *server, const struct run_request *request, st
                 SEAT_OCCUPIED)
                 continue;
             if (pass == 0) {
-                identity_signal(&agent, SIGTERM);
+                identity_signal(&agent, json_get_bool(request->head, "relay") ? SIGUSR1 : SIGTERM);
                 identity_signal(&agent, SIGCONT);
                 continue;
             }

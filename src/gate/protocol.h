@@ -34,7 +34,8 @@ enum presence {
     PRESENCE_MISSING,   /* there is no folder */
     PRESENCE_ALIVE,
     PRESENCE_GONE,
-    PRESENCE_ELSEWHERE, /* it was started on another machine that shares this disk */
+    PRESENCE_ELSEWHERE, /* it runs, or may, on another machine or in another container that shares this disk
+                         */
 };
 
 /* A gate's first words when it is started through a shell, after whatever the shell has printed. */

@@ -1,7 +1,9 @@
 #include "journal/folder.h"
 
 #include <errno.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -73,6 +75,36 @@ char *folder_work_path(const char *path, const struct plan *plan)
 {
     const char *given = plan->target.workdir ? plan->target.workdir : plan->in_place;
     return given ? xstrdup(given) : path_join(path, FOLDER_WORK);
+}
+
+int folder_hold(int dir)
+{
+    AUTO_CLOSE int fd = openat(dir, FOLDER_LOCK, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return fd < 0 || fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0 ? -1 : fd_take(&fd);
+}
+
+bool folder_held(int dir)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    AUTO_CLOSE int fd = openat(dir, FOLDER_LOCK, O_RDWR | O_CLOEXEC);
+    return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+bool folder_on_local_disk(int dir)
+{
+    enum {
+        ZFS_MAGIC = 0x2fc12fc1
+    };
+    static const uint32_t local[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC, TMPFS_MAGIC,     OVERLAYFS_SUPER_MAGIC,
+                                     ZFS_MAGIC};
+    struct statfs disk;
+    if (fstatfs(dir, &disk) < 0)
+        return false;
+    FOR_EACH (type, local, ARRAY_LEN(local))
+        if ((uint32_t)disk.f_type == *type)
+            return true;
+    return false;
 }
 
 /* The request is all in the file's name, so that it can be made on a full disk. */

@@ -12,6 +12,7 @@
 #define FOLDER_OWNER           "owner"
 #define FOLDER_STOP            "stop"
 #define FOLDER_ABORT           "abort.json"
+#define FOLDER_LOCK            "coordinator.lock"
 #define FOLDER_WORK            "work"
 #define FOLDER_JOURNAL         "journal"
 #define FOLDER_LOGS            "logs"
@@ -37,6 +38,16 @@ int folder_read_key(int dir, struct key *key, struct error *err);
  * `workdir`, so it is the same for everything on the host. For the caller to free.
  */
 char *folder_work_path(const char *path, const struct plan *plan);
+
+/*
+ * A coordinator holds a lock for as long as the returned descriptor is open, so that it can be seen from
+ * where its process cannot: another container, or another host of the domain. Returns -1 where the disk has
+ * no locks.
+ */
+int folder_hold(int dir);
+bool folder_held(int dir);
+/* Whether the disk is this machine's alone, so that a free lock proves that nobody holds it anywhere. */
+bool folder_on_local_disk(int dir);
 
 enum stop_request {
     STOP_NONE,

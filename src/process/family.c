@@ -136,7 +136,7 @@ void family_sweep(const char *mark, const struct identity *since)
 {
     /* A process stuck in the kernel is not waited for without end. */
     int64_t deadline = clock_now() + 5000;
-    for (bool again = identity_same_boot(since); again && clock_now() < deadline;) {
+    for (bool again = identity_in_sight(since); again && clock_now() < deadline;) {
         AUTO_PIDS struct pids killed = {0};
         kill_marked(mark, since, &killed);
         FOR_EACH (pid, killed.items, killed.count) {

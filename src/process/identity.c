@@ -1,6 +1,7 @@
 #include "process/identity.h"
 
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "process/self.h"
@@ -26,8 +27,12 @@ bool process_facts_read(pid_t pid, struct process_facts *facts)
     return true;
 }
 
-static void read_boot_id(struct identity *identity)
+static void read_whereabouts(struct identity *identity)
 {
+    struct stat space;
+    identity->space = stat("/proc/self/ns/pid", &space) == 0 ? (int64_t)space.st_ino : 0;
+    AUTO_FREE char *machine = self_host_name();
+    snprintf(identity->machine, sizeof identity->machine, "%s", machine);
     AUTO_BUFFER struct buffer id = {0};
     file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 128, &id, NULL);
     const char *text = buffer_text(&id);
@@ -39,30 +44,29 @@ struct identity identity_of(pid_t pid)
     struct process_facts facts = {0};
     process_facts_read(pid, &facts);
     struct identity identity = {.pid = pid, .started = facts.started};
-    read_boot_id(&identity);
-    AUTO_FREE char *machine = self_host_name();
-    snprintf(identity.machine, sizeof identity.machine, "%s", machine);
+    read_whereabouts(&identity);
     return identity;
 }
 
-bool identity_same_boot(const struct identity *identity)
+bool identity_in_sight(const struct identity *identity)
 {
     struct identity here;
-    read_boot_id(&here);
-    return strcmp(here.boot, identity->boot) == 0;
+    read_whereabouts(&here);
+    return strcmp(here.boot, identity->boot) == 0 && here.space == identity->space;
 }
 
 bool identity_here(const struct identity *identity)
 {
-    AUTO_FREE char *machine = self_host_name();
-    return strcmp(machine, identity->machine) == 0 || identity_same_boot(identity);
+    struct identity here;
+    read_whereabouts(&here);
+    return strcmp(here.boot, identity->boot) == 0 || strcmp(here.machine, identity->machine) == 0;
 }
 
 bool identity_alive(const struct identity *identity)
 {
     struct process_facts facts;
     return process_facts_read(identity->pid, &facts) && !facts.ended && facts.started == identity->started &&
-           identity_same_boot(identity);
+           identity_in_sight(identity);
 }
 
 bool identity_signal(const struct identity *identity, int signal_id)
@@ -72,14 +76,16 @@ bool identity_signal(const struct identity *identity, int signal_id)
 
 json_t *identity_to_json(const struct identity *identity)
 {
-    return json_build("{s:i, s:I, s:o, s:o}", "pid", identity->pid, "started", (json_int_t)identity->started,
-                      "boot", json_text(identity->boot), "machine", json_text(identity->machine));
+    return json_build("{s:i, s:I, s:o, s:I, s:o}", "pid", identity->pid, "started",
+                      (json_int_t)identity->started, "boot", json_text(identity->boot), "pid_namespace",
+                      (json_int_t)identity->space, "machine", json_text(identity->machine));
 }
 
 struct identity identity_from_json(const json_t *value)
 {
     struct identity identity = {(pid_t)json_get_int(value, "pid", 0), json_get_int(value, "started", 0), ""};
     snprintf(identity.boot, sizeof identity.boot, "%s", json_get_text(value, "boot", ""));
+    identity.space = json_get_int(value, "pid_namespace", 0);
     snprintf(identity.machine, sizeof identity.machine, "%s", json_get_text(value, "machine", ""));
     return identity;
 }

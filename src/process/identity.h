@@ -9,6 +9,7 @@ struct identity {
     pid_t pid;
     int64_t started; /* clock ticks since boot */
     char boot[40];
+    int64_t space;    /* its PID namespace */
     char machine[72]; /* its host name */
 };
 
@@ -27,7 +28,8 @@ struct identity identity_of(pid_t pid);
 bool identity_alive(const struct identity *identity);
 /* Whether this is that host, as far as can be told: it has not been rebooted, or has the same name. */
 bool identity_here(const struct identity *identity);
-bool identity_same_boot(const struct identity *identity);
+/* Whether its process id and start time mean anything to this process. */
+bool identity_in_sight(const struct identity *identity);
 /* Returns whether the process was still there to get the signal. */
 bool identity_signal(const struct identity *identity, int signal_id);
 json_t *identity_to_json(const struct identity *identity);

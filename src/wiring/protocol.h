@@ -16,6 +16,7 @@ enum run_message {
     RUN_DRAINED,
     RUN_OUTPUT,
     RUN_DISK_FULL,
+    RUN_STOP_ASKED,
     /* From the coordinator: commands, which carry an epoch and a sequence number and may be repeated. */
     RUN_WELCOME,
     RUN_PROBE,

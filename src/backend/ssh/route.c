@@ -38,11 +38,11 @@ char *socket_folder(struct error *err)
     return NULL;
 }
 
-void route_init(struct route *route, const char *folder, const char *destination, int port)
+void route_init(struct route *route, const char *folder, const char *destination, int port, int lane)
 {
-    *route = (struct route){.destination = xstrdup(destination), .port = port};
-    route->socket_prefix =
-        xasprintf("%s/%08x-", folder, XXH32(destination, strlen(destination), (uint32_t)port));
+    *route = (struct route){.destination = xstrdup(destination), .port = port, .lane = lane};
+    route->socket_prefix = xasprintf(
+        "%s/%08x-", folder, XXH32(destination, strlen(destination), (uint32_t)(port + lane * 65536)));
 }
 
 void route_init_jump(struct route *route, const char *folder, const char *jump_hosts)
@@ -58,7 +58,7 @@ void route_init_jump(struct route *route, const char *folder, const char *jump_h
         name[strlen(name) - 1] = '\0';
         memmove(bracket, bracket + 1, strlen(bracket));
     }
-    route_init(route, folder, name, (int)port);
+    route_init(route, folder, name, (int)port, 0);
     route->jump_hosts = comma ? xstrndup(jump_hosts, (size_t)(comma - jump_hosts)) : NULL;
 }
 
@@ -108,7 +108,7 @@ int route_resolve_finish(struct route *route, struct capture *query, struct erro
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&lines, buffer_text(&query->out), '\n');
     strings_add(&route->options, "-oControlMaster=auto");
-    if (!setting(&lines, "controlpath"))
+    if (route->lane || !setting(&lines, "controlpath"))
         strings_addf(&route->options, "-oControlPath=%s%%C", route->socket_prefix);
     if (!setting(&lines, "controlpersist"))
         strings_add(&route->options, "-oControlPersist=10m");

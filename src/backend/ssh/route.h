@@ -10,6 +10,7 @@
 struct route {
     char *destination;
     int port;
+    int lane;               /* which of the host's master connections; sshd allows ten sessions on each */
     char *socket_prefix;    /* of the master socket that muster would use */
     struct strings options; /* once resolved */
     char *jump_hosts;       /* the ProxyJump that applies, or NULL */
@@ -26,7 +27,7 @@ enum route_mode {
 /* A private folder with a path short enough for sockets, for the caller to free. */
 char *socket_folder(struct error *err);
 
-void route_init(struct route *route, const char *folder, const char *destination, int port);
+void route_init(struct route *route, const char *folder, const char *destination, int port, int lane);
 /* For the last hop of a ProxyJump value. */
 void route_init_jump(struct route *route, const char *folder, const char *jump_hosts);
 /* Whether one of `sockets`, the names in that folder, is this route's. */

@@ -16,13 +16,16 @@ enum {
     AT_ONCE = 64,
     AT_ONCE_BY_PROXY = 8, /* a proxy may log in to one sshd for them all, and that drops the eleventh */
     MOST_HOPS = 8,
+    LANES = 8,
 };
 
 struct call {
     struct session *session;
     struct route route;
     struct boot *boot;
-    bool wanted; /* in the next round */
+    bool pending; /* on this lane */
+    bool wanted;  /* in the next round */
+    bool crowded; /* its master connection has no session to spare */
 };
 
 struct jump {
@@ -61,7 +64,8 @@ static void collect(struct dialler *dialler, struct call *call)
         session_attach(session, dialler->client->loop, fd_take(&boot->socket), true);
         return;
     }
-    session->wants_login = login_needs_prompt(buffer_text(&boot->errors));
+    call->crowded = strstr(buffer_text(&boot->errors), "Session open refused") != NULL;
+    session->wants_login = !call->crowded && login_needs_prompt(buffer_text(&boot->errors));
     fail(call, &boot->error);
     boot_free(boot);
 }
@@ -180,18 +184,19 @@ static void dial(struct dialler *dialler)
     AUTO_STRINGS struct strings sockets = {0};
     dir_list(AT_FDCWD, dialler->folder, &sockets, NULL);
     FOR_EACH (call, dialler->calls, dialler->count)
-        call->wanted = route_has_master(&call->route, &sockets);
+        call->wanted = call->pending && route_has_master(&call->route, &sockets);
     call_round(dialler, ROUTE_REUSE);
 
     FOR_EACH (call, dialler->calls, dialler->count)
-        call->wanted = !session_is_open(call->session) && call->session->error.code != ETIMEDOUT;
+        call->wanted = call->pending && !call->crowded && !session_is_open(call->session) &&
+                       call->session->error.code != ETIMEDOUT;
     for (size_t first = 0; first < dialler->count; first += AT_ONCE)
         resolve_batch(dialler, dialler->calls + first, MIN(dialler->count - first, AT_ONCE));
     call_round(dialler, ROUTE_BATCH);
 
     FOR_EACH (call, dialler->calls, dialler->count) {
         struct error why;
-        if (!call->session->wants_login || !may_prompt(dialler))
+        if (!call->pending || !call->session->wants_login || !may_prompt(dialler))
             continue;
         call->wanted = true;
         if (prompt(dialler, &call->route, &why) < 0)
@@ -204,6 +209,22 @@ static void dial(struct dialler *dialler)
                 call->route.jump == &(*jump)->route && (*jump)->failed && (*jump)->needs_prompt;
 }
 
+/* Returns whether any call has use for this lane. */
+static bool choose_lane(struct dialler *dialler, int lane)
+{
+    bool any = false;
+    FOR_EACH (call, dialler->calls, dialler->count) {
+        any |= call->pending = lane == 0 || call->crowded;
+        if (!call->pending)
+            continue;
+        call->crowded = false;
+        route_release(&call->route);
+        route_init(&call->route, dialler->folder, call->session->host->destination, call->session->host->port,
+                   lane);
+    }
+    return any;
+}
+
 static void ssh_connect(struct client *client, struct session *sessions, size_t count,
                         const struct connect_options *options)
 {
@@ -214,11 +235,8 @@ static void ssh_connect(struct client *client, struct session *sessions, size_t 
     for (size_t i = 0; i < count; i++) {
         dialler.calls[i].session = &sessions[i];
         fail(&dialler.calls[i], &why);
-        if (dialler.folder)
-            route_init(&dialler.calls[i].route, dialler.folder, sessions[i].host->destination,
-                       sessions[i].host->port);
     }
-    if (dialler.folder)
+    for (int lane = 0; dialler.folder && lane < LANES && choose_lane(&dialler, lane); lane++)
         dial(&dialler);
     FOR_EACH (call, dialler.calls, count)
         route_release(&call->route);

@@ -73,3 +73,11 @@ def test_a_second_ctrl_c_takes_the_grace_away(muster):
     running.expect("Ctrl-C again").press_ctrl_c()
     running.finish(130)
     assert muster.status()["tasks"][0]["exit_code"] == 137
+
+
+def test_ctrl_c_stops_the_run_although_it_also_ends_a_tee(muster):
+    muster.job(run="trap 'seq 1000; exit' TERM; echo up; sh hold never")
+    running = muster.follow().expect("] up")
+    running.close_stdout()
+    running.process.send_signal(signal.SIGINT)
+    assert "was stopped" in running.finish(130).stderr

@@ -50,3 +50,10 @@ def test_an_unset_secret_is_an_error(muster):
     muster.job(secrets=["TOKEN"], run="true")
     assert "TOKEN" in muster.run(status=125).stderr
     assert muster.runs() == []
+
+
+def test_it_is_hidden_without_the_line_ending_that_a_file_left_on_it(muster):
+    key = "\n".join(["first-line-of-a-key", "second-line-of-a-key"])
+    muster.job(secrets=["TOKEN", "KEY"], run="printf '%q\\n' \"$TOKEN\"; echo $KEY")
+    result = muster.run(env={"TOKEN": f"{SECRET}\r", "KEY": key})
+    assert result.lines == {"worker.0": ["$'***\\r'", "*** ***"]}

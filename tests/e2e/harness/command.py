@@ -113,6 +113,9 @@ class Command:
         while self._streams:
             os.close(self._streams.popitem()[0])
 
+    def close_stdout(self):
+        self._end(next(fd for fd, stream in self._streams.items() if stream is self.raw_stdout))
+
     def _may_print(self):
         return bool(self._streams)
 

@@ -1,7 +1,9 @@
 """Cut connections, lost hosts and full disks."""
 
+import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -228,3 +230,37 @@ def test_a_kill_for_lack_of_memory_is_named(muster):
     with memory_limit(agent, 64):
         muster.release()
         assert "worker.0 on gpu1 ran out of memory" in running.finish(137).stderr
+
+
+def test_stop_goes_through_the_other_hosts_while_the_first_is_out_of_reach(muster_on):
+    muster, _ = with_a_spare(muster_on, run="echo up; sh hold never")
+    muster.detach()
+    muster.await_log("up", 2)
+    cut_connections(muster)
+    muster.laptop.write(".ssh/config", "Host gpu1\n Port 9\n")
+    assert muster("stop", "--json").json["state"] == "stopped"
+    assert not muster.processes("hold")
+
+
+def test_following_from_now_on_misses_nothing_across_a_dropped_connection(muster_on):
+    muster = muster_on(HostSpec("gpu1"))
+    muster.job(run="echo old; sh hold; echo new; sh mark printed; sh hold end")
+    muster.detach()
+    muster.await_log("old")
+    following = muster.spawn("logs", "-f", "--tail", 0)
+    until(lambda: is_following(muster.target.hosts[0]), "the gate to follow the log")
+    muster.status()  # a round trip on the same connection, behind the gate's first words
+    following.process.send_signal(signal.SIGSTOP)
+    cut_connections(muster)
+    muster.release()
+    muster.await_mark("printed")
+    muster.release("end")
+    following.process.send_signal(signal.SIGCONT)
+    assert following.finish().lines == {"worker.0": ["new"]}
+
+
+def is_following(host):
+    gates = (process for process in host.processes() if "__gate" in process.argv)
+    with suppress(OSError):
+        files = [os.readlink(fd) for gate in gates for fd in Path(f"/proc/{gate.pid}/fd").iterdir()]
+        return "anon_inode:inotify" in files

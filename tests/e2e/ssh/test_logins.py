@@ -91,3 +91,18 @@ def test_host_keys_are_still_checked(muster_on, known):
     muster.laptop.write(".ssh/known_hosts", f"gpu1 {another_key}" if known == "changed" else "")
     assert "host key" in muster.run("--", "true", status=125).stderr.lower()
     assert logins(muster) == [0]
+
+
+def test_more_watchers_than_one_connection_allows_take_one_more_login(muster_on):
+    muster = muster_on(HostSpec("gpu1", login="password"))
+    muster.job(run="echo up; sh hold never")
+    running = muster.follow(terminal=True)
+    answer_prompts(running, 1)
+    running.expect(" up")
+    for _ in range(9):
+        muster.spawn("logs", "-f").expect("] up")
+    eleventh = muster.spawn("logs", "-f", terminal=True)
+    answer_prompts(eleventh, 1)
+    eleventh.expect(" up")
+    muster("stop")
+    assert logins(muster) == [2]
