@@ -3,11 +3,18 @@
 import argparse
 import sys
 
-from bench import launch
+from bench import launch, ship
 from bench.harness import BINARY, describe_machine
 from testbed import unavailable_reason
 
-BENCHMARKS = {"launch": launch.measure}
+BENCHMARKS = {
+    "launch": launch.measure,
+    "ship-edit": ship.edit,
+    "ship-uplink": ship.uplink,
+    "ship-latency": ship.latency,
+    "ship-files": ship.many_files,
+    "ship-large": ship.large_file,
+}
 
 
 def main() -> None:

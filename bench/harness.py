@@ -58,20 +58,24 @@ class Table:
         ours: Sequence[float],
         theirs: Sequence[float],
         goal: float | None = None,
+        goal_ratio: float | None = None,
     ) -> None:
-        """`goal` is the most that muster's figure should be."""
+        """`goal` is the most that muster's figure should be, `goal_ratio` that for the ratio."""
         median = statistics.median(ours)
-        verdict = (
-            "" if goal is None else f"{goal:g} {unit}: {'met' if median <= goal else 'MISSED'}"
-        )
-        ratio = f"{median / statistics.median(theirs):.3f}x"
-        self.rows.append([what, _figure(ours, unit), _figure(theirs, unit), ratio, verdict])
+        ratio = median / statistics.median(theirs)
+        verdict = _verdict(median, goal, f" {unit}") or _verdict(ratio, goal_ratio, "x")
+        figures = [_figure(ours, unit), _figure(theirs, unit)]
+        self.rows.append([what, *figures, f"{ratio:.3f}x", verdict])
 
     def __str__(self) -> str:
         header = [self.title, "muster", self.rival, "ratio", "goal"]
         widths = [max(map(len, column)) for column in zip(header, *self.rows, strict=True)]
         rows = [header, ["-" * width for width in widths], *self.rows]
         return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _verdict(figure: float, goal: float | None, unit: str) -> str:
+    return "" if goal is None else f"{goal:g}{unit}: {'met' if figure <= goal else 'MISSED'}"
 
 
 def _figure(samples: Sequence[float], unit: str) -> str:
