@@ -1,12 +1,10 @@
 #include "backend/ssh/login.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "process/terminal.h"
 
 static const char *const only_log_in[] = {"-f", "-N", NULL};
 
@@ -17,46 +15,25 @@ bool login_needs_prompt(const char *ssh_errors)
            (strstr(ssh_errors, "Host key verification failed") && !strstr(ssh_errors, "HAS CHANGED"));
 }
 
-/* The terminal, if this process is in its foreground. */
-static int open_terminal(void)
-{
-    AUTO_CLOSE int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
-    return terminal >= 0 && tcgetpgrp(terminal) == getpgrp() ? fd_take(&terminal) : -1;
-}
-
 bool login_can_prompt(void)
 {
-    AUTO_CLOSE int terminal = open_terminal();
+    AUTO_CLOSE int terminal = terminal_open();
     return terminal >= 0 || (getenv("SSH_ASKPASS") && text_is(getenv("SSH_ASKPASS_REQUIRE"), "force"));
 }
 
-/* As a shell would: ssh gets a process group of its own, so a later Ctrl-C spares the master and its proxy.
- */
-static int wait_in_foreground(pid_t pid, int terminal)
-{
-    int status = 0;
-    void (*before)(int) = signal(SIGTTOU, SIG_IGN);
-    tcsetpgrp(terminal, pid);
-    do
-        kill(-pid, SIGCONT);
-    while (waitpid(pid, &status, WUNTRACED) < 0 ? errno == EINTR : WIFSTOPPED(status));
-    tcsetpgrp(terminal, getpgrp());
-    signal(SIGTTOU, before);
-    return status;
-}
-
+/* ssh gets a process group of its own, so a later Ctrl-C spares the master and its proxy. */
 int login_with_prompts(const struct route *route, struct error *err)
 {
     AUTO_STRINGS struct strings argv = {0};
     route_command(route, ROUTE_PROMPT, only_log_in, &argv);
-    AUTO_CLOSE int terminal = open_terminal();
+    AUTO_CLOSE int terminal = terminal_open();
     struct spawn how = {.argv = strings_vector(&argv),
                         .errors = MAX(terminal, 0),
                         .group = terminal >= 0 ? SPAWN_OWN_GROUP : SPAWN_OWN_SESSION};
     pid_t pid = spawn(&how, err);
     if (pid < 0)
         return -1;
-    int code = spawn_exit_code(terminal >= 0 ? wait_in_foreground(pid, terminal) : spawn_wait(pid));
+    int code = spawn_exit_code(terminal >= 0 ? terminal_wait(terminal, pid) : spawn_wait(pid));
     if (code == 0)
         return 0;
     error_set(err, "the login failed");
