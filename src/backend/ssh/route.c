@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define FAST_CIPHER "aes128-gcm@openssh.com"
+
 enum {
     /* A socket's path may have 103 bytes: less our 10, the 40 of %C and the 17 that ssh adds while binding.
      */
@@ -99,6 +101,18 @@ static const char *setting(const struct strings *lines, const char *keyword)
     return NULL;
 }
 
+/* OpenSSH's first choice moves half as many bytes a second as AES-GCM does where the processor has AES. */
+static bool should_prefer_aes(const char *ciphers)
+{
+#if defined(__x86_64__)
+    bool accelerated = __builtin_cpu_supports("aes");
+#else
+    bool accelerated = false;
+#endif
+    return accelerated && text_starts(ciphers, "chacha20-poly1305@openssh.com,") &&
+           strstr(ciphers, "," FAST_CIPHER);
+}
+
 int route_resolve_finish(struct route *route, struct capture *query, struct error *err)
 {
     if (capture_finish(query, bytes_of(""), 60000, err) < 0)
@@ -116,6 +130,9 @@ int route_resolve_finish(struct route *route, struct capture *query, struct erro
         strings_add(&route->options, "-oServerAliveInterval=10");
     if (!setting(&lines, "connecttimeout"))
         strings_add(&route->options, "-oConnectTimeout=15");
+    const char *ciphers = setting(&lines, "ciphers");
+    if (ciphers && should_prefer_aes(ciphers))
+        strings_addf(&route->options, "-oCiphers=" FAST_CIPHER ",%s", ciphers);
     if (!route->jump_hosts)
         route->jump_hosts = xstrdup(setting(&lines, "proxyjump"));
     route->proxied = route->jump_hosts || setting(&lines, "proxycommand");

@@ -1,6 +1,7 @@
 /*
  * How to call the user's own ssh for one host. muster adds only what the user's configuration leaves open: a
  * master connection that stays for a while, so that one login serves many commands, and time-outs.
+ * Of the ciphers that the configuration allows, it asks for the fastest first.
  */
 #pragma once
 
