@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "backend/launch.h"
@@ -50,7 +51,11 @@ static int load(struct submission *submission, struct error *err)
     if (job_load(job, &request, err) < 0)
         return -1;
     AUTO_STRINGS struct strings notices = {0};
+    /* Reading a data set takes minutes, away from the loop, and there is nothing yet for Ctrl-C to undo. */
+    struct sigaction watching;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = SIG_DFL}, &watching);
     submission->snapshot = snapshot_take(&job->plan, submission->client->state, &notices, err);
+    sigaction(SIGINT, &watching, NULL);
     FOR_EACH (warning, job->warnings.items, job->warnings.count)
         say_warning("%s", *warning);
     FOR_EACH (notice, notices.items, notices.count)
