@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from bench.harness import Table, hosts
-from testbed import HOME, HostSpec, Testbed, numbered_hosts
+from testbed import HOME, USER, HostSpec, Testbed, numbered_hosts
 
 MIB = 1 << 20
 MULTIPLEXED = "-o ControlMaster=auto -o ControlPath=/tmp/peer-%h -o ControlPersist=600"
@@ -89,9 +89,13 @@ class Race:
             "self",
         ] * 80
         lines = [f"    {' '.join(chance.choices(words, k=7))}\n" for _ in range(20000)]
+        project = self.laptop.path(f"{self.folder}/project")
         for number in range(count):
+            folder = project / f"d{number // 50}"
+            folder.mkdir(exist_ok=True)
             text = f"# {number}\n" + "".join(chance.choices(lines, k=size // 30 + 1))
-            self.laptop.write(f"{self.folder}/project/d{number // 50}/f{number}.py", text[:size])
+            (folder / f"f{number}.py").write_text(text[:size])
+        self.laptop.namespace.run(["chown", "-R", f"{USER}:", f"{self.folder}/project"])
 
     def edit(self) -> None:
         self.shell("date +%N >>d0/f0.py")
@@ -180,9 +184,9 @@ def ship_data(contest: Race, table: Table, what: str, change: str) -> None:
 
 
 def many_files() -> Table:
-    table = Table("files of 1 KB, one host, on disk", "rsync")
+    table = Table("files of 1 KB, one host, tmpfs", "rsync")
     for count in (50_000, 200_000):
-        with race([HostSpec("gpu1")], HOME) as contest:
+        with race([HostSpec("gpu1", home_size="6g")]) as contest:
             contest.shell(f"{contest.muster}; {contest.rsync}")
             contest.write_sources(count, 1000)
             ship_data(contest, table, f"{count:,} as data", "date +%N >>d0/f0.py")
