@@ -43,5 +43,7 @@ int outputs_fetch(struct client *client, const struct record *record, struct ses
     *summary = json_build("{s:s, s:o, s:I, s:I, s:I, s:o}", "id", record->id, "to", json_text(folder),
                           "files", (json_int_t)result.files, "bytes", (json_int_t)result.bytes, "unchanged",
                           (json_int_t)result.unchanged, "kept", json_exact_list(&result.kept));
+    if (result.notices.count)
+        return error_set(err, "not everything could be fetched");
     return sessions_check(sessions, err) < 0 ? error_wrap(err, "outputs may be missing") : 0;
 }

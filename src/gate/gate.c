@@ -38,6 +38,11 @@ char *gate_expand(struct gate_server *server, const char *path, struct error *er
     return absolute;
 }
 
+static char *expand_for_transfer(void *server, const char *path, struct error *err)
+{
+    return gate_expand(server, path, err);
+}
+
 static int gate_open(struct gate_server *server, const struct run_request *request, struct gate_reply *reply,
                      struct error *err)
 {
@@ -48,6 +53,7 @@ static int gate_open(struct gate_server *server, const struct run_request *reque
     if (!(server->root = gate_expand(server, root, err)))
         return error_wrap(err, "the target's 'root'");
     server->transfer = transfer_server_new(server->loop, server->link, server->root);
+    transfer_server_expand_with(server->transfer, (struct path_expander){expand_for_transfer, server});
     json_object_set_new(reply->answer, "root", json_exact(server->root));
     return 0;
 }

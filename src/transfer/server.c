@@ -1,4 +1,5 @@
 /* The gate's half of the engine: it hands each message to the piece of work that the client has begun. */
+#include "base/file.h"
 #include "transfer/fetch/outputs.h"
 #include "transfer/stage/receiver.h"
 #include "transfer/store/collect.h"
@@ -8,6 +9,7 @@ struct transfer_server {
     struct event_base *loop;
     struct link *link;
     char *root;
+    struct path_expander expander;
     struct receiver *receiver;
     struct outputs *outputs;
 };
@@ -21,7 +23,7 @@ static void end_work(struct transfer_server *server)
 static int on_offer(struct transfer_server *server, const struct message *message, struct error *err)
 {
     end_work(server);
-    server->receiver = receiver_new(server->loop, server->link, server->root, message);
+    server->receiver = receiver_new(server->loop, server->link, server->root, server->expander, message);
     return 0;
 }
 
@@ -94,11 +96,24 @@ static void on_closed(void *context, const struct error *why)
     end_work(context);
 }
 
+static char *expand_plainly(void *context, const char *path, struct error *err)
+{
+    AUTO_STRINGS struct strings env = {0};
+    env_inherit(&env);
+    return path_expand(path, &env, err);
+}
+
+void transfer_server_expand_with(struct transfer_server *server, struct path_expander expander)
+{
+    server->expander = expander;
+}
+
 struct transfer_server *transfer_server_new(struct event_base *loop, struct link *link, const char *root)
 {
     static const struct link_handler handler = {on_message, on_drained, on_closed};
     struct transfer_server *server = xmalloc(sizeof *server);
-    *server = (struct transfer_server){.loop = loop, .link = link, .root = xstrdup(root)};
+    *server = (struct transfer_server){
+        .loop = loop, .link = link, .root = xstrdup(root), .expander = {expand_plainly}};
     link_listen(link, SERVICE_TRANSFER, &handler, server);
     return server;
 }

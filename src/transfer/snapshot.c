@@ -351,12 +351,15 @@ int snapshot_explain(const struct snapshot *snapshot, const char *path, bool *sh
         if (!ships(part, path_below(real, part->source)))
             continue;
         if (part->kind == PART_WORK)
-            buffer_add_text(reason, "it is in the code's folder, and no rule leaves it out");
+            buffer_printf(reason, "%s is shipped: it is in the code's folder, and no rule leaves it out",
+                          path);
         else
-            buffer_printf(reason, "it belongs to `%s` '%s'", part_labels[part->kind], part->name);
+            buffer_printf(reason, "%s is shipped: it belongs to `%s` '%s'", path, part_labels[part->kind],
+                          part->name);
         *shipped = true;
         return 0;
     }
+    buffer_printf(reason, "%s is not shipped: ", path);
     explain_absence(snapshot, real, reason);
     *shipped = false;
     return 0;

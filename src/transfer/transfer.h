@@ -35,10 +35,10 @@ struct fetch_request {
 };
 
 struct fetch_result {
-    uint64_t files, bytes; /* copied this time */
-    uint64_t unchanged;    /* files that were here already */
-    struct strings kept;   /* local files left alone because the user has changed them */
-    struct strings notices;
+    uint64_t files, bytes;  /* copied this time */
+    uint64_t unchanged;     /* files that were here already */
+    struct strings kept;    /* local files left alone because the user has changed them */
+    struct strings notices; /* each names something that could not be fetched */
 };
 
 /* Brings home what the run created or changed in work/, and logs/ as muster-logs/. */
@@ -55,5 +55,12 @@ int transfer_gc(const struct transfer_site *site, uint64_t *freed_bytes, struct 
 /* The gate's half: serves SERVICE_TRANSFER on `link` for the absolute folder `root`. */
 struct transfer_server;
 struct transfer_server *transfer_server_new(struct event_base *loop, struct link *link, const char *root);
+/* How to expand the paths of `remote` data, for the caller to free. Without it, from the process's
+ * environment. */
+struct path_expander {
+    char *(*expand)(void *context, const char *path, struct error *err);
+    void *context;
+};
+void transfer_server_expand_with(struct transfer_server *server, struct path_expander expander);
 /* To be called before the link is freed. */
 void transfer_server_free(struct transfer_server *server);

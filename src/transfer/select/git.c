@@ -1,6 +1,7 @@
 #include "transfer/select/git.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -8,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "process/terminal.h"
 #include "transfer/content/listing.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -16,17 +18,45 @@ enum {
     CHECKOUT_KEPT_SECONDS = 24 * 60 * 60
 };
 
-static int git_start(struct capture *capture, const char *folder, const char *const *words, struct error *err)
+struct git_call {
+    struct strings argv, env;
+};
+
+static void git_call_release(struct git_call *call)
 {
-    AUTO_STRINGS struct strings argv = {0}, env = {0};
-    strings_add(&argv, "git");
-    strings_add_vector(&argv, words);
-    env_inherit(&env);
+    strings_release(&call->argv);
+    strings_release(&call->env);
+}
+
+static struct spawn git_prepare(struct git_call *call, const char *folder, const char *const *words)
+{
+    strings_add(&call->argv, "git");
+    strings_add_vector(&call->argv, words);
+    env_inherit(&call->env);
     /* Inside a hook these name another repository. */
     for (const char *const *name = WORDS("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"); *name; name++)
-        env_unset(&env, *name);
-    env_set(&env, "GIT_OPTIONAL_LOCKS", "0");
-    struct spawn how = {.argv = strings_vector(&argv), .env = strings_vector(&env), .folder = folder};
+        env_unset(&call->env, *name);
+    env_set(&call->env, "GIT_OPTIONAL_LOCKS", "0");
+    return (struct spawn){
+        .argv = strings_vector(&call->argv), .env = strings_vector(&call->env), .folder = folder};
+}
+
+static int git_verdict(int exit_code, const char *complaint, struct error *err)
+{
+    if (exit_code == 0)
+        return 0;
+    if (exit_code == 128 + SIGINT) {
+        errno = ECANCELED;
+        return error_sys(err, "git was interrupted");
+    }
+    return complaint[0] ? error_set(err, "git says: %s", complaint)
+                        : error_set(err, "git exited with status %d", exit_code);
+}
+
+static int git_start(struct capture *capture, const char *folder, const char *const *words, struct error *err)
+{
+    AUTO(git_call_release) struct git_call call = {0};
+    struct spawn how = git_prepare(&call, folder, words);
     return capture_start(capture, &how, err);
 }
 
@@ -34,13 +64,7 @@ static int git_finish(struct capture *capture, struct error *err)
 {
     if (capture_finish(capture, bytes_of(""), 0, err) < 0)
         return -1;
-    if (capture->exit_code == 0)
-        return 0;
-    AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, buffer_text(&capture->errors), '\n');
-    AUTO_FREE char *words = strings_join(&lines, "\n");
-    return words[0] ? error_set(err, "git says: %s", words)
-                    : error_set(err, "git exited with status %d", capture->exit_code);
+    return git_verdict(capture->exit_code, buffer_text(&capture->errors), err);
 }
 
 /* `line`, which may be NULL, gets the first line of the output. */
@@ -52,6 +76,25 @@ static int git_run(const char *folder, const char *const *words, char **line, st
     if (line)
         *line = xstrndup(buffer_text(&capture.out), strcspn(buffer_text(&capture.out), "\n"));
     return 0;
+}
+
+/* For what reaches a server: git and ssh may ask for a password, if there is a terminal to ask on. */
+static int git_run_attended(const char *folder, const char *const *words, struct error *err)
+{
+    AUTO_CLOSE int terminal = terminal_open();
+    FILE *errors = terminal < 0 ? NULL : tmpfile();
+    if (!errors)
+        return git_run(folder, words, NULL, err);
+    AUTO(git_call_release) struct git_call call = {0};
+    struct spawn how = git_prepare(&call, folder, words);
+    how.errors = fileno(errors);
+    how.group = SPAWN_OWN_GROUP;
+    pid_t pid = spawn(&how, err);
+    int exit_code = pid < 0 ? 0 : spawn_exit_code(terminal_wait(terminal, pid));
+    AUTO_BUFFER struct buffer complaint = {0};
+    pread_some(how.errors, 0, sizeof err->text, &complaint, NULL);
+    fclose(errors);
+    return pid < 0 ? -1 : git_verdict(exit_code, buffer_text(&complaint), err);
 }
 
 char *git_find_top(const char *folder)
@@ -164,14 +207,16 @@ static int fetch_commit(const char *mirror, const char *url, const char *ref, ch
     if (strlen(ref) >= 40 && !ref[strspn(ref, "0123456789abcdef")] && resolve(mirror, ref, commit) == 0)
         return 0;
     AUTO_FREE char *refspec = xasprintf("+%s:refs/muster/wanted", ref);
-    if (git_run(mirror, WORDS("fetch", "--quiet", "--no-tags", "--depth=1", "--", url, refspec), NULL, err) ==
-            0 &&
-        resolve(mirror, "refs/muster/wanted", commit) == 0)
+    int rc = git_run_attended(mirror, WORDS("fetch", "--quiet", "--no-tags", "--depth=1", "--", url, refspec),
+                              err);
+    if (rc < 0 && err->code)
+        return -1;
+    if (rc == 0 && resolve(mirror, "refs/muster/wanted", commit) == 0)
         return 0;
     const char *const *everything = WORDS("fetch", "--quiet", "--prune", "--depth=2147483647", "--", url,
                                           "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*");
-    if (git_run(mirror, everything, NULL, err) < 0)
-        return error_hint(err, "check that 'git ls-remote' can read that address without asking anything");
+    if (git_run_attended(mirror, everything, err) < 0)
+        return error_hint(err, "check that 'git ls-remote' can read that address");
     if (resolve(mirror, ref, commit) == 0)
         return 0;
     error_set(err, "it has no branch, tag or commit '%s'", ref);
@@ -191,7 +236,7 @@ static int check_out(const char *folder, const char *mirror, const char *url, co
         git_run(draft, WORDS("checkout", "--quiet", "--detach", commit), NULL, err) < 0)
         return -1;
     if (file_exists(AT_FDCWD, modules) &&
-        git_run(draft, WORDS("submodule", "--quiet", "update", "--init", "--recursive"), NULL, err) < 0)
+        git_run_attended(draft, WORDS("submodule", "--quiet", "update", "--init", "--recursive"), err) < 0)
         return -1;
     return rename(draft, folder) < 0 ? error_sys(err, "cannot create '%s'", folder) : 0;
 }

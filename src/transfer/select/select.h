@@ -7,7 +7,7 @@
 
 struct omission {
     char *path;
-    char *reason;        /* reads on from "it is left out: " */
+    char *reason;        /* reads on from "it is not shipped: " */
     bool ignored_folder; /* by git's rules, and so perhaps against the user's wish */
 };
 

@@ -12,30 +12,6 @@
 #include "transfer/store/fill.h"
 #include "transfer/store/pins.h"
 
-static char *remote_target(const struct premises *premises, const char *remote, struct error *err)
-{
-    AUTO_STRINGS struct strings env = {0};
-    env_inherit(&env);
-    env_merge(&env, &premises->plan->env);
-    AUTO_FREE char *expanded = path_expand(remote, &env, err);
-    if (!expanded)
-        return NULL;
-    const char *home = getenv("HOME");
-    char *target = path_join(home ? home : "/", expanded);
-    if (access(target, F_OK) < 0)
-        strings_addf(premises->warnings, "the remote data '%s' is not there: %s", target, strerror(errno));
-    return target;
-}
-
-static char *data_target(const struct premises *premises, const struct data_item *item, struct error *err)
-{
-    if (item->remote)
-        return remote_target(premises, item->remote, err);
-    size_t index = (size_t)(item - premises->plan->shipping.data);
-    AUTO_FREE char *tree = json_to_exact(json_array_get(premises->trees, index));
-    return tree ? xasprintf("%s/" STORE_FOLDER "/%s", premises->root, tree) : xstrdup(item->from);
-}
-
 /* In the user's own folder only what is missing is linked. A link to shipped data is muster's, and moves on.
  */
 static int link_in_place(const struct premises *premises, const char *path, const char *target,
@@ -69,7 +45,7 @@ static int link_in_copy(const char *work, const char *path, const char *target, 
     return symlinkat(target, parent, path_last_name(path)) < 0 ? error_sys(err, "cannot link it") : 0;
 }
 
-static int link_data(const struct premises *premises, bool owner, struct error *err)
+static int link_data(const struct premises *premises, struct error *err)
 {
     const struct plan *plan = premises->plan;
     AUTO_FREE char *work = folder_work_path(premises->folder, plan);
@@ -79,9 +55,10 @@ static int link_data(const struct premises *premises, bool owner, struct error *
         return error_hint(err, "`workdir` has to exist on every host");
     }
     FOR_EACH (item, plan->shipping.data, plan->shipping.data_count) {
-        AUTO_FREE char *target = data_target(premises, item, err), *path = path_join(work, item->path);
-        if (!target || (given && link_in_place(premises, path, target, err) < 0) ||
-            (!given && owner && link_in_copy(work, item->path, target, err) < 0))
+        const char *target = premises->data_targets->items[item - plan->shipping.data];
+        AUTO_FREE char *path = path_join(work, item->path);
+        if ((given ? link_in_place(premises, path, target, err)
+                   : link_in_copy(work, item->path, target, err)) < 0)
             return error_wrap(err, "data '%s'", item->path);
     }
     return 0;
@@ -89,7 +66,7 @@ static int link_data(const struct premises *premises, bool owner, struct error *
 
 int furnish_beside_owner(const struct premises *premises, struct error *err)
 {
-    return link_data(premises, false, err);
+    return premises->plan->target.workdir ? link_data(premises, err) : 0;
 }
 
 static int furnish_part(const struct premises *premises, const struct intake *intake, const struct part *part,
@@ -147,7 +124,7 @@ int furnish(const struct premises *premises, const struct intake *intake, struct
             (part->kind == PART_RUNTIME && furnish_runtime(premises, intake, part, staged, err) < 0))
             return -1;
     }
-    if (link_data(premises, true, err) < 0 ||
+    if (link_data(premises, err) < 0 ||
         (premises->plan->setup_cached && name_setup(premises, intake->store, staged, err) < 0))
         return -1;
     AUTO_FREE char *path = path_join(premises->folder, FOLDER_STAGED);

@@ -9,12 +9,11 @@
 struct premises {
     const struct plan *plan;
     const char *root, *folder;
-    const json_t *trees; /* for each item of `data`, the path below the store that it links to, or null */
-    struct strings *warnings;
+    const struct strings *data_targets; /* what each item of `data` links to */
     const atomic_bool *cancelled;
 };
 
 /* For the owner of the run's folder. It may be repeated after failing with ESTALE; see store/fill.h. */
 int furnish(const struct premises *premises, const struct intake *intake, struct error *err);
-/* The other hosts of a storage domain may each have a `workdir` of their own, and lack a `remote` path. */
+/* The other hosts of a storage domain may each have a `workdir` of their own. */
 int furnish_beside_owner(const struct premises *premises, struct error *err);

@@ -1,6 +1,7 @@
 #include "transfer/stage/receiver.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -32,7 +33,7 @@ struct receiver {
     struct link *client;
     char *root, *folder;
     struct plan plan;
-    json_t *trees;
+    struct strings data_targets;
     struct key key;
     bool owner;
     struct store store;
@@ -169,8 +170,8 @@ static void begin_survey(struct receiver *receiver)
 
 static struct premises premises_of(struct receiver *receiver)
 {
-    return (struct premises){&receiver->plan, receiver->root,      receiver->folder,
-                             receiver->trees, &receiver->warnings, &receiver->cancelled};
+    return (struct premises){&receiver->plan, receiver->root, receiver->folder, &receiver->data_targets,
+                             &receiver->cancelled};
 }
 
 static void furnish_all(void *argument)
@@ -328,9 +329,39 @@ static void read_parts(struct buffer *bitmap, const json_t *numbers)
         bitmap_set(bitmap, (uint16_t)json_integer_value(json_array_get(numbers, i)));
 }
 
-static int begin(struct receiver *receiver, const struct message *offer, struct error *err)
+/* What an item of `data` links to: a path of the target's, a tree in the store, or in place the user's own.
+ */
+static char *data_target(struct receiver *receiver, const struct data_item *item, const json_t *tree,
+                         struct path_expander expander, struct error *err)
 {
-    if (read_folder(receiver, offer->head, err) < 0)
+    AUTO_FREE char *below_store = json_to_exact(tree);
+    if (!item->remote)
+        return below_store ? xasprintf("%s/" STORE_FOLDER "/%s", receiver->root, below_store)
+                           : xstrdup(item->from);
+    char *target = expander.expand(expander.context, item->remote, err);
+    if (target && access(target, F_OK) < 0)
+        strings_addf(&receiver->warnings, "data '%s' links to '%s': %s", item->path, target, strerror(errno));
+    return target;
+}
+
+static int find_data_targets(struct receiver *receiver, const json_t *trees, struct path_expander expander,
+                             struct error *err)
+{
+    const struct shipping *shipping = &receiver->plan.shipping;
+    for (size_t i = 0; i < shipping->data_count; i++) {
+        char *target = data_target(receiver, &shipping->data[i], json_array_get(trees, i), expander, err);
+        if (!target)
+            return error_wrap(err, "data '%s'", shipping->data[i].path);
+        strings_adopt(&receiver->data_targets, target);
+    }
+    return 0;
+}
+
+static int begin(struct receiver *receiver, struct path_expander expander, const struct message *offer,
+                 struct error *err)
+{
+    if (read_folder(receiver, offer->head, err) < 0 ||
+        find_data_targets(receiver, json_object_get(offer->head, "trees"), expander, err) < 0)
         return -1;
     if (!receiver->owner) {
         struct premises premises = premises_of(receiver);
@@ -352,17 +383,17 @@ static int begin(struct receiver *receiver, const struct message *offer, struct 
 }
 
 struct receiver *receiver_new(struct event_base *loop, struct link *client, const char *root,
-                              const struct message *offer)
+                              struct path_expander expander, const struct message *offer)
 {
     struct receiver *receiver = xcalloc(1, sizeof *receiver);
     receiver->loop = loop;
     receiver->client = client;
     receiver->root = xstrdup(root);
     receiver->store = NO_STORE;
-    receiver->trees = json_incref(json_object_get(offer->head, "trees"));
+
     receiver->silence = trigger_timer(loop, turn_to_client, receiver);
     struct error why;
-    if (begin(receiver, offer, &why) < 0)
+    if (begin(receiver, expander, offer, &why) < 0)
         fail(receiver, &why);
     return receiver;
 }
@@ -380,7 +411,7 @@ void receiver_free(struct receiver **receiver)
     intake_release(&doomed->intake);
     store_close(&doomed->store);
     strings_release(&doomed->warnings);
-    json_decref(doomed->trees);
+    strings_release(&doomed->data_targets);
     plan_release(&doomed->plan);
     free(doomed->folder);
     free(doomed->root);
