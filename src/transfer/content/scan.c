@@ -183,10 +183,15 @@ int source_read(struct source_reader *reader, const struct piece *piece, struct 
         buffer_add(out, piece->entry->held, piece->length);
         return 0;
     }
+    if (reader->part != piece->part) {
+        fd_close(&reader->dir);
+        reader->part = piece->part;
+        reader->dir = open(piece->part->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    }
     if (reader->entry != piece->entry) {
-        AUTO_FREE char *path = path_join(piece->part->source, piece->entry->path);
         fd_close(&reader->fd);
-        *reader = (struct source_reader){piece->entry, open(path, OPEN_FLAGS)};
+        reader->entry = piece->entry;
+        reader->fd = openat(reader->dir, piece->entry->path, OPEN_FLAGS);
     }
     size_t before = out->length;
     if (reader->fd < 0 || pread_some(reader->fd, piece->offset, piece->length, out, NULL) < 0)
@@ -197,5 +202,6 @@ int source_read(struct source_reader *reader, const struct piece *piece, struct 
 void source_reader_release(struct source_reader *reader)
 {
     fd_close(&reader->fd);
-    reader->entry = NULL;
+    fd_close(&reader->dir);
+    *reader = SOURCE_READER;
 }

@@ -16,11 +16,12 @@ void scan_files_cached(struct listing *listing, const char *folder, const char *
 
 /* Keeps the last file open. It starts as SOURCE_READER. */
 struct source_reader {
+    const struct part *part;
     const struct entry *entry;
-    int fd;
+    int dir, fd;
 };
 
-#define SOURCE_READER ((struct source_reader){NULL, -1})
+#define SOURCE_READER ((struct source_reader){.dir = -1, .fd = -1})
 
 /* Appends what now stands at the piece's place in its part's source; whoever receives it verifies it. */
 int source_read(struct source_reader *reader, const struct piece *piece, struct buffer *out);

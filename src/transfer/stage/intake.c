@@ -5,8 +5,19 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "transfer/content/parallel.h"
 #include "transfer/store/fill.h"
 #include "transfer/store/pins.h"
+
+enum {
+    WRITE_BATCH = 16,
+    LOOK_BATCH = 256,
+};
+
+struct arrival {
+    const struct piece *piece;
+    char *content;
+};
 
 /* Sessions that have left something below incoming/. */
 struct leftovers {
@@ -68,7 +79,7 @@ static int place(void *context, size_t number, struct bytes content, struct erro
     struct intake *intake = context;
     const struct piece *piece = &intake->pieces.items[number];
     struct packs *packs = &intake->store->packs;
-    int rc;
+    int rc = 0;
     if (!piece->entry)
         memcpy(intake->encoded.data + piece->offset, content.data, content.length);
     if (!piece->entry || !is_object(piece->part, piece->entry))
@@ -76,8 +87,32 @@ static int place(void *context, size_t number, struct bytes content, struct erro
     else if (entry_is_large(piece->entry))
         rc = place_chunk(intake, piece, content, err);
     else
-        rc = object_write(intake->store, piece->part, piece->entry, content, err);
+        *ARRAY_PUSH(intake->arrivals, intake->arrival_count) =
+            (struct arrival){piece, xmemdup(content.data, content.length)};
     return rc < 0 ? error_wrap(err, "in '%s'", intake->store->path) : 0;
+}
+
+static int write_arrivals(void *context, size_t first, size_t end, struct error *err)
+{
+    const struct intake *intake = context;
+    FOR_EACH (arrival, intake->arrivals + first, end - first) {
+        const struct piece *piece = arrival->piece;
+        if (object_write(intake->store, piece->part, piece->entry,
+                         (struct bytes){arrival->content, piece->length}, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Creating a file is mostly waiting, above all on a network's disk, so several are created side by side. */
+int intake_flush(struct intake *intake, struct error *err)
+{
+    int rc = parallel_for(intake->arrival_count, WRITE_BATCH, write_arrivals, intake, err);
+    while (intake->arrival_count)
+        free(intake->arrivals[--intake->arrival_count].content);
+    if (rc < 0 || packs_flush(&intake->store->packs, err) < 0)
+        return error_wrap(err, "in '%s'", intake->store->path);
+    return 0;
 }
 
 int intake_begin(struct intake *intake, struct store *store, struct bytes outline, struct error *err)
@@ -131,7 +166,7 @@ static int survey_object(struct intake *intake, size_t first, const struct strin
     const struct piece *pieces = &intake->pieces.items[first];
     const struct entry *entry = pieces->entry;
     struct digest key = object_key(pieces);
-    if (digest_map_get(&intake->objects, &key, NULL) || object_present(intake->store, pieces->part, entry))
+    if (digest_map_get(&intake->objects, &key, NULL))
         return 0;
     AUTO_CLOSE int partial = entry_is_large(entry) ? adopt_partial(intake->store, dead, pieces) : -1;
     AUTO_BUFFER struct buffer scratch = {0};
@@ -149,6 +184,24 @@ static int survey_object(struct intake *intake, size_t first, const struct strin
     return lacking ? 0 : publish(intake, pieces, err);
 }
 
+struct lookup {
+    const struct store *store;
+    const struct part *part;
+    bool *present; /* for each entry */
+};
+
+static int look_up(void *context, size_t first, size_t end, struct error *err)
+{
+    const struct lookup *lookup = context;
+    for (size_t i = first; i < end; i++) {
+        const struct entry *entry = &lookup->part->listing.entries[i];
+        lookup->present[i] = !entry->size || (is_object(lookup->part, entry)
+                                                  ? object_present(lookup->store, lookup->part, entry)
+                                                  : packs_find(&lookup->store->packs, &entry->id) != NULL);
+    }
+    return 0;
+}
+
 static int survey_part(struct intake *intake, const struct part *part, size_t *number,
                        const struct strings *dead, struct error *err)
 {
@@ -159,17 +212,22 @@ static int survey_part(struct intake *intake, const struct part *part, size_t *n
         tree->name = tree_name(part);
         tree->intact = tree_intact(intake->store, part, &tree->name);
     }
+    bool settled = tree->intact || withheld;
+    AUTO_FREE bool *present = xcalloc(part->listing.count, sizeof *present);
+    if (!settled)
+        parallel_for(part->listing.count, LOOK_BATCH, look_up, &(struct lookup){intake->store, part, present},
+                     NULL);
     FOR_EACH (entry, part->listing.entries, part->listing.count) {
         size_t first = *number;
         *number += entry_piece_count(entry);
         if (!part_is_shared(part))
             demand_add(&intake->demand, entry->size);
-        if (!entry->size || tree->intact || withheld)
+        if (settled || present[entry - part->listing.entries])
             continue;
         if (is_object(part, entry)) {
             if (survey_object(intake, first, dead, err) < 0)
                 return -1;
-        } else if (!packs_find(&intake->store->packs, &entry->id)) {
+        } else {
             wants_add(&intake->wants, first);
             intake->demand.bytes += entry->size;
         }
@@ -244,7 +302,7 @@ int intake_survey(struct intake *intake, const char *folder, struct error *err)
     int rc = survey(intake, &leftovers, err);
     strings_release(&leftovers.dead);
     strings_release(&leftovers.alive);
-    return rc < 0 ? -1 : packs_flush(&intake->store->packs, err);
+    return intake_flush(intake, rc < 0 ? &(struct error){0} : err) < 0 ? -1 : rc;
 }
 
 static bool read_object(struct intake *intake, const struct piece *piece, struct buffer *out)
@@ -295,6 +353,7 @@ void intake_release(struct intake *intake)
     wants_release(&intake->wants);
     pieces_release(&intake->pieces);
     free(intake->trees);
+    free(intake->arrivals);
     buffer_release(&intake->unused);
     buffer_release(&intake->withheld);
     free(intake->offsets);

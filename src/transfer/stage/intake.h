@@ -28,6 +28,8 @@ struct intake {
     struct demand demand; /* all that the run will take up */
 
     struct digest_map objects; /* to the number of pieces that each still lacks */
+    struct arrival *arrivals;  /* small objects that have yet to be written */
+    size_t arrival_count;
     const struct entry *writing, *reading;
     int write_fd, read_fd;
     struct pack_reader pack_reader;
@@ -38,6 +40,8 @@ int intake_begin(struct intake *intake, struct store *store, struct bytes outlin
 /* Once the manifest is complete: pins it in the run's `folder`, and finds what is missing. It may be
  * repeated. */
 int intake_survey(struct intake *intake, const char *folder, struct error *err);
+/* To be called after pieces have been delivered to `wants`, and before any is read. */
+int intake_flush(struct intake *intake, struct error *err);
 /* Reads a piece for another host. During a survey only those of the manifest may be read, with `surveying`.
  */
 enum piece_state intake_read(struct intake *intake, size_t number, bool surveying, struct buffer *out);

@@ -223,8 +223,7 @@ static void take_pieces(struct receiver *receiver, const struct message *message
     if (!is_receiving(receiver))
         return;
     int rc = pieces_unpack(message, deliver, receiver, &why);
-    if (packs_flush(&receiver->store.packs, &unflushed) < 0) {
-        error_wrap(&unflushed, "in '%s'", receiver->store.path);
+    if (intake_flush(&receiver->intake, &unflushed) < 0) {
         fail(receiver, &unflushed);
         return;
     }

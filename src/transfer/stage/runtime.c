@@ -152,7 +152,7 @@ static int unpack(const char *folder, const char *archive, struct error *err)
         return -1;
     AUTO_FREE char *python = path_join(folder, "bin/python"), *fixer = path_join(folder, "bin/conda-unpack");
     if (file_exists(AT_FDCWD, fixer) &&
-        run(folder, (const char *const[]){python, "-I", fixer, NULL}, err) < 0)
+        run(folder, (const char *const[]){python, "-Es", fixer, NULL}, err) < 0)
         return error_hint(
             err,
             "pack the environment on the hosts' kind of system, and keep `root` short and free of noexec");

@@ -62,6 +62,19 @@ def test_each_role_gets_its_own_runtime(muster, runtimes):
         assert lines["plain.0"] == ["none"]
 
 
+def test_conda_unpack_runs_where_the_environment_stays(muster):
+    muster.write("../env/conda-meta/history", "")
+    muster.write("../env/bin/beside.py", "import os\nPREFIX = os.path.dirname(__file__)[:-4]\n")
+    muster.write(
+        "../env/bin/conda-unpack", "import beside\nopen('prefix', 'w').write(beside.PREFIX)\n"
+    )
+    shell(muster, "ln -s /usr/bin/python3 ../env/bin/python; tar -C ../env -czf ../env.tar.gz .")
+    muster.job(
+        runtime="../env.tar.gz", run='test "$(cat "$CONDA_PREFIX/prefix")" = "$CONDA_PREFIX"'
+    )
+    muster.run()
+
+
 def test_something_else_as_a_runtime_is_refused_by_name(muster):
     muster.write("env.tar.gz", "not an archive, whatever its name says\n" * 100)
     muster.job(runtime="env.tar.gz", run="true")
@@ -136,6 +149,21 @@ def test_code_from_git_is_the_commit_and_not_the_work_tree(muster):
         code={"git": f"file://{muster.project}", "ref": "main"}, run="cat version; test ! -e .git"
     )
     assert muster.run().lines["worker.0"][0] == "committed"
+
+
+def test_git_may_ask_for_a_password_on_the_terminal(muster):
+    muster.write("version", "private\n")
+    commit(muster)
+    asking = f"""#!/bin/sh
+        printf 'password: ' >/dev/tty; read -r word </dev/tty; test "$word" = sesame || exit 1
+        exec git upload-pack {muster.project}
+    """
+    muster.write("../fake-ssh", asking, 0o755)
+    muster.job(code={"git": "server:repository", "ref": "main"}, run="cat version")
+    env = {"GIT_SSH": f"{muster.home}/fake-ssh", "GIT_SSH_VARIANT": "simple"}
+    running = muster.follow(terminal=True, env=env).expect("password: ")
+    running.type("sesame\n")
+    assert "private" in running.finish().stdout
 
 
 @pytest.mark.needs("snapshot")

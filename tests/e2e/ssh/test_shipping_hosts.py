@@ -51,6 +51,31 @@ def test_the_uplink_carries_each_byte_once_and_then_only_changes(muster):
     assert uplink_for_run(muster, f"{hashlib.md5(content).hexdigest()}  large") < 3
 
 
+def test_remote_data_may_name_a_variable_of_the_login(muster):
+    muster.release("far")
+    for host in muster.target.hosts:
+        host.write(".profile", f"export SCRATCH={muster.target.scratch}\n")
+    muster.job(data={"set": {"remote": "$SCRATCH"}, "no": {"remote": "/no"}}, run="ls set/")
+    run = muster.run()
+    assert run.lines == {"worker.0": ["far"]}
+    assert "gpu1: data 'no' links to '/no': No such file" in run.stderr
+
+
+def test_a_host_that_loses_its_source_turns_to_the_client(muster_on):
+    muster = muster_on(*numbered_hosts(2))
+    first, second = muster.target.hosts
+    muster.run("--", "true")
+    checksum = write_noise(muster, "large", 16 * MIB)
+    muster.target.bed.cap_uplink("80mbit")
+    before = bytes_sent(muster.laptop)
+    running = muster.follow("--", "md5sum", "large")
+    until(lambda: partial_bytes(second) > 2 * MIB, "the relay to be under way")
+    first.namespace.run(["ss", "--kill", "dst", second.address])
+    muster.target.bed.cap_uplink(None)
+    assert running.finish().lines == {"worker.0": [checksum], "worker.1": [checksum]}
+    assert 17 < (bytes_sent(muster.laptop) - before) / MIB < 32
+
+
 def test_hosts_that_cannot_reach_each_other_are_served_directly(muster_on):
     muster = muster_on(*numbered_hosts(2))
     first, second = muster.target.hosts
