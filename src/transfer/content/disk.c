@@ -11,6 +11,9 @@
 enum {
     BLOCK_BYTES = 4096,
     WRITE_AHEAD_BYTES = 8 << 20,
+    /* The rest of a huge file would only push other things out of memory. The tail is for relaying. */
+    CACHED_HEAD_BYTES = 256 << 20,
+    CACHED_TAIL_BYTES = 256 << 20,
 };
 
 int parent_open(int dir, const char *path, bool create, struct error *err)
@@ -49,8 +52,12 @@ int write_ahead(int fd, struct bytes content, uint64_t offset, struct error *err
     if (pwrite_all(fd, content, offset, err) < 0)
         return -1;
     uint64_t stretch = offset / WRITE_AHEAD_BYTES;
-    if ((offset + content.length) / WRITE_AHEAD_BYTES > stretch)
-        sync_file_range(fd, (off_t)(stretch * WRITE_AHEAD_BYTES), WRITE_AHEAD_BYTES, SYNC_FILE_RANGE_WRITE);
+    if ((offset + content.length) / WRITE_AHEAD_BYTES == stretch)
+        return 0;
+    off_t start = (off_t)(stretch * WRITE_AHEAD_BYTES);
+    sync_file_range(fd, start, WRITE_AHEAD_BYTES, SYNC_FILE_RANGE_WRITE);
+    if (start > CACHED_HEAD_BYTES + CACHED_TAIL_BYTES)
+        posix_fadvise(fd, start - CACHED_TAIL_BYTES, WRITE_AHEAD_BYTES, POSIX_FADV_DONTNEED);
     return 0;
 }
 
