@@ -154,6 +154,9 @@ int gate_main(int argc, char **argv)
     unsetenv(SEAT_MARK_NAME);
     if (argc > 1 && text_is(argv[1], "--greet"))
         write_all(STDOUT_FILENO, bytes_of("\n" GATE_READY_LINE "\n"), NULL);
+    /* Through sshd's pipes of 64 KiB, bulk transfers would spend their time switching between the two. */
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, 1 << 20);
+    fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
     struct gate_server server = {.loop = loop_new()};
     server.link = link_new(server.loop, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3),
                            fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
