@@ -41,6 +41,24 @@ static void version_one_stays_as_it_is(void **state)
                         "72bd04d928c61144f8bc6b78635ec02bda2f559d889540da380a3801ce9b605e");
 }
 
+static void a_huge_file_is_cut_in_segments_and_read_to_its_end(void **state)
+{
+    AUTO_MANIFEST struct manifest manifest = {0};
+    AUTO_PIECES struct pieces pieces = {0};
+    AUTO_BUFFER struct buffer last = {0};
+    struct listing *listing = &manifest_add(&manifest, PART_WORK, "", "p")->listing;
+    sh("truncate -s 257M p/huge; printf end >>p/huge");
+    assert_int_equal(walk_tree(listing, "p", NULL, NULL, NULL), 0);
+    scan_files(listing, "p", &(struct listing){0}, NULL);
+    assert_int_equal(chunks_length(&listing->entries->chunks), (257 << 20) + 3);
+    pieces_add_manifest(&pieces, &manifest);
+    struct source_reader reader = SOURCE_READER;
+    assert_int_equal(source_read(&reader, &pieces.items[pieces.count - 1], &last), 0);
+    source_reader_release(&reader);
+    assert_string_equal(last.data, "end");
+    assert_true(digest_matches(pieces.items[pieces.count - 1].id, bytes_of("end")));
+}
+
 static int decode_paths(const char *const *paths, enum entry_kind kind)
 {
     AUTO_MANIFEST struct manifest manifest = {0}, decoded = {0};
@@ -123,6 +141,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         site_test(version_one_stays_as_it_is),
+        site_test(a_huge_file_is_cut_in_segments_and_read_to_its_end),
         cmocka_unit_test(a_path_that_could_lead_outside_is_refused),
         cmocka_unit_test(a_damaged_manifest_is_refused_or_read_within_bounds),
         site_test(a_stored_listing_is_forgotten_if_damaged_and_refused_if_newer),

@@ -2,11 +2,16 @@
 
 #include <errno.h>
 #include <sys/statvfs.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "transfer/content/walk.h"
+
+#ifndef RWF_DONTCACHE
+#define RWF_DONTCACHE 0x80
+#endif
 
 enum {
     BLOCK_BYTES = 4096,
@@ -45,6 +50,19 @@ int file_finish(int *fd, mode_t mode, int64_t mtime, struct error *err)
         fchmod(*fd, mode);
     futimens(*fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, timespec_of(mtime)});
     return close(fd_take(fd)) < 0 ? error_sys(err, "cannot write") : 0;
+}
+
+int read_in_passing(int fd, uint64_t offset, size_t length, struct buffer *out, struct error *err)
+{
+    size_t done = 0;
+    if (offset >= CACHED_HEAD_BYTES) {
+        struct iovec room = {buffer_reserve(out, length), length};
+        /* Before Linux 6.14 this fails, and all is read as usual. */
+        ssize_t n = preadv2(fd, &room, 1, (off_t)offset, RWF_DONTCACHE);
+        done = (size_t)MAX(n, 0);
+        buffer_resize(out, out->length + done);
+    }
+    return pread_some(fd, offset + done, length - done, out, err);
 }
 
 int write_ahead(int fd, struct bytes content, uint64_t offset, struct error *err)

@@ -16,6 +16,8 @@ bool mode_set(int dir, const char *path, mode_t mode);
 /* Sets the mode, unless it is 0, and the mtime; then closes the file, which is when NFS reports a full quota.
  */
 int file_finish(int *fd, mode_t mode, int64_t mtime, struct error *err);
+/* As pread_some, for one pass over a file: far into a huge one, it adds nothing to the page cache. */
+int read_in_passing(int fd, uint64_t offset, size_t length, struct buffer *out, struct error *err);
 /* Writes part of a file that will be flushed in the end, and has the disk start on it. */
 int write_ahead(int fd, struct bytes content, uint64_t offset, struct error *err);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "transfer/content/disk.h"
 #include "transfer/content/parallel.h"
 
 enum {
@@ -83,7 +84,7 @@ static int read_segment(struct scan *scan, struct task *task)
     while (at < end) {
         struct error why;
         size_t step = MIN(end - at, 4 * CHUNK_MAX), before = window.length;
-        if (pread_some(fd, at, step, &window, &why) < 0)
+        if (read_in_passing(fd, at, step, &window, &why) < 0)
             return why.code;
         if (window.length != before + step)
             return ESTALE;
@@ -194,7 +195,7 @@ int source_read(struct source_reader *reader, const struct piece *piece, struct 
         reader->fd = openat(reader->dir, piece->entry->path, OPEN_FLAGS);
     }
     size_t before = out->length;
-    if (reader->fd < 0 || pread_some(reader->fd, piece->offset, piece->length, out, NULL) < 0)
+    if (reader->fd < 0 || read_in_passing(reader->fd, piece->offset, piece->length, out, NULL) < 0)
         return -1;
     return out->length - before == piece->length ? 0 : -1;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "transfer/content/disk.h"
 
 enum {
     PRESENT,
@@ -96,7 +97,7 @@ void wants_abandon(struct wants *wants, size_t number, void (*each)(void *contex
 bool file_holds_piece(int fd, const struct piece *piece, struct buffer *scratch)
 {
     buffer_resize(scratch, 0);
-    return pread_some(fd, piece->offset, piece->length, scratch, NULL) == 0 &&
+    return read_in_passing(fd, piece->offset, piece->length, scratch, NULL) == 0 &&
            scratch->length == piece->length && digest_matches(piece->id, buffer_bytes(scratch));
 }
 
