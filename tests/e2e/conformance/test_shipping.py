@@ -241,3 +241,27 @@ def test_fetch_works_during_a_run_and_keeps_what_the_user_changed(muster):
     muster("wait")
     assert "b" in muster("fetch", "--to", "../out", "--json", status=None).json["kept"]
     assert [muster.path(f"../out/{name}").read_text() for name in "ab"] == ["2\n", "mine\n"]
+
+
+@pytest.mark.needs("snapshot")
+def test_an_output_that_cannot_be_read_is_named_and_the_rest_is_fetched(muster):
+    muster.run("-n1", "--", "sh", "-c", "echo 1 | tee open shut; chmod 0 shut")
+    assert "shut (Permission denied)" in muster("fetch", "--to", "../out", status=1).stderr
+    assert muster.path("../out/open").read_text() == "1\n"
+    assert "shut" in muster("rm", muster.status()["id"], status=1).stderr
+
+
+@pytest.mark.needs("snapshot")
+def test_an_output_that_is_replaced_all_the_time_is_never_torn(muster):
+    script = """
+        for n in 1 2; do yes $n | head -c 3000000 >../$n; done
+        while :; do for n in 1 2; do cp ../$n ../new; mv ../new last; sh mark up; done; done
+    """
+    muster.job(run=script)
+    muster.detach()
+    muster.await_mark("up")
+    for _ in range(5):
+        fetch = muster("fetch", "--to", "../out", status=None)
+        assert fetch.status == 0 or "last (it is being rewritten)" in fetch.stderr
+        if fetch.status == 0:
+            assert muster.path("../out/last").read_text() in ("1\n" * 1500000, "2\n" * 1500000)

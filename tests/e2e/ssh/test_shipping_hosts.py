@@ -130,3 +130,18 @@ def test_runs_submitted_at_once_share_a_store_with_gc_beside_them(muster_on):
         muster("rm", *(run["id"] for run in muster.runs()))
     muster("gc", "--on", "lab")
     assert stored_bytes(muster.target.hosts[0]) < 100
+
+
+def test_fetch_and_gc_work_on_a_disk_that_is_full(muster_on):
+    muster = muster_on(HostSpec("small", home_size="16m"))
+    [host] = muster.target.hosts
+    write_noise(muster, "old", MIB // 2)
+    muster.run("--name", "old", "--", "true")
+    muster.path("old").unlink()
+    muster.run("--", "sh", "-c", "echo result >out")
+    muster("rm", "old")
+    host.run(["sh", "-c", "! cat /dev/zero >filler 2>&-"])
+    muster("fetch", "--to", "../out")
+    assert muster.path("../out/out").read_text() == "result\n"
+    assert muster("gc", "--on", "lab", "--json").json["hosts"][0]["bytes"] >= MIB // 2
+    muster.run("--", "true")
