@@ -42,8 +42,10 @@ static int check_fetched(struct client *client, const struct record *record, con
         return error_hint(err, "--force removes it without looking for outputs");
     if (paths.count == 0)
         return 0;
-    error_set(err, "it has %zu output%s that %s not been fetched, such as '%s'", paths.count,
-              plural(paths.count), paths.count == 1 ? "has" : "have", paths.items[0]);
+    error_set(err,
+              "it has %zu unfetched output%s, such as %s\na copy that was moved or changed after its fetch "
+              "does not count",
+              paths.count, plural(paths.count), paths.items[0]);
     return error_hint(err, "bring them home with 'muster fetch %s', or discard them with --force",
                       record->id);
 }

@@ -12,13 +12,15 @@ static void tell(const struct record *record, const struct fetch_result *result,
     FOR_EACH (notice, result->notices.items, result->notices.count)
         say_warning("%s", *notice);
     for (size_t i = 0; i < MIN(result->kept.count, LISTED); i++)
-        say_warning("kept your changed %s; move it away to get the run's", result->kept.items[i]);
+        say_warning("kept your %s: it, or something on the way to it, is not as this run's last fetch left "
+                    "it\nmove it away, or use --to, to get the run's",
+                    result->kept.items[i]);
     if (result->kept.count > LISTED)
-        say_warning("kept %zu more files that you have changed", result->kept.count - LISTED);
+        say_warning("kept %zu more files of yours", result->kept.count - LISTED);
     if (result->files)
         say("fetched %llu file%s (%s) to %s", (unsigned long long)result->files, plural(result->files),
             format_size(result->bytes).text, to);
-    else
+    else if (!result->kept.count && !result->notices.count)
         say(result->unchanged ? "nothing new to fetch to %s" : "there is nothing to fetch to %s", to);
     if (record->plan.in_place || record->plan.target.workdir)
         say("the run worked in place, so only its logs are fetched; its outputs are in %s", record->work);

@@ -44,7 +44,8 @@ struct fetch_result {
 /* Brings home what the run created or changed in work/, and logs/ as muster-logs/. */
 int transfer_fetch(const struct transfer_site *site, const struct fetch_request *request,
                    struct fetch_result *result, struct error *err);
-/* The outputs, not counting logs, that no fetch has brought home in their present form. `to` is not used. */
+/* The outputs, not counting logs, of which no fetch has left a copy here that is current and still intact.
+ * `to` is not used. */
 int transfer_unfetched(const struct transfer_site *site, const struct fetch_request *request,
                        struct strings *paths, struct error *err);
 void fetch_result_release(struct fetch_result *result);

@@ -41,7 +41,7 @@ static void outputs_are_what_the_run_created_or_changed(void **state)
     put("h0/runs/r/work/src/__pycache__/same.pyc", "compiled");
     sh("cd h0/runs/r/work; touch touched; rm removed; mkdir void; ln -s ckpt/model latest; mkfifo pipe; "
        "chmod 750 ckpt/model\n"
-       "cp -p sly ../times; printf bbbb >sly; touch -r ../times sly");
+       "cp -p sly ../../../times; printf bbbb >sly; touch -r ../../../times sly");
     assert_unfetched(site, "ckpt/model latest sly");
     assert_works(site_fetch(site, "r", NULL, &result, &err));
     assert_fetched("ckpt ckpt/model latest muster-logs muster-logs/worker.0 sly void");
@@ -151,6 +151,92 @@ static void a_large_output_resumes_and_sends_only_new_chunks(void **state)
     sh("diff -r h0/runs/r/work out");
 }
 
+static void a_fetched_copy_counts_only_while_it_is_intact(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+    AUTO_RESULT struct fetch_result result = {0};
+    assert_works(site_stage(site, "r", "", &err));
+    sh("cd h0/runs/r/work; echo w | tee cut gone safe");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    sh("cd out; : >cut; rm gone; touch safe");
+    assert_unfetched(site, "cut gone");
+}
+
+static void what_came_from_a_host_out_of_reach_is_never_replaced(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+    AUTO_RESULT struct fetch_result result = {0};
+    site_hosts(site, "h0", "h1");
+    assert_works(site_stage(site, "r", "", &err));
+    put("h0/runs/r/work/shard", "first");
+    put("h1/runs/r/work/shard", "second");
+    site_hosts(site, "h0");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    site_hosts(site, "blank", "h1");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    assert_file("out/hosts/a/shard", "first");
+    assert_file("out/shard", "second");
+
+    site_hosts(site, "h0", "h1");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    assert_fetched("hosts hosts/a hosts/a/shard hosts/b hosts/b/shard");
+    assert_int_equal(result.files, 0);
+    assert_unfetched(site, "");
+}
+
+static void a_save_in_progress_does_not_replace_a_whole_file(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+    AUTO_RESULT struct fetch_result result = {0};
+    assert_works(site_stage(site, "r", "", &err));
+    put("h0/runs/r/work/last.pt", "all of the weights");
+    put("h0/runs/r/work/events", "1");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    AUTO_CLOSE int saving = open("h0/runs/r/work/last.pt", O_WRONLY | O_TRUNC);
+    AUTO_CLOSE int logging = open("h0/runs/r/work/events", O_WRONLY | O_APPEND);
+    assert_works(write_all(saving, bytes_of("half"), &err));
+    assert_works(write_all(logging, bytes_of("2"), &err));
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    assert_file("out/last.pt", "all of the weights");
+    assert_file("out/events", "12");
+    assert_string_equal(result.notices.items[0], "not fetched: last.pt (it is being rewritten)");
+    fd_close(&saving);
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    assert_file("out/last.pt", "half");
+}
+
+static void outputs_in_odd_places_are_fetched_or_named(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+    AUTO_RESULT struct fetch_result result = {0};
+    site_hosts(site, "h0", "h1");
+    assert_works(site_stage(site, "r", "", &err));
+    sh("for h in h0 h1; do echo $h >$h/runs/r/work/shard; done\n"
+       "cd h0/runs/r/work; echo a >hosts; echo w >step; ln -s $PWD/step last; echo w >../astray");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    assert_file("out/hosts/a/hosts", "a\n");
+    sh("test $(readlink out/last) = step");
+    assert_int_equal(result.notices.count, 1);
+    assert_contains(result.notices.items[0], "runs/r/astray (it is outside the working directory");
+}
+
+static void outputs_outlive_a_purge_of_musters_own_files(void **state)
+{
+    struct site *site = *state;
+    struct error err;
+    AUTO_RESULT struct fetch_result result = {0};
+    assert_works(site_stage(site, "r", "", &err));
+    put("h0/runs/r/work/model", "weights");
+    sh("cd h0/runs/r; mkdir seats; rm owner staged.json manifest plan.json; rm -f work/muster.yaml");
+    assert_unfetched(site, "model");
+    assert_works(site_fetch(site, "r", NULL, &result, &err));
+    assert_file("out/model", "weights");
+}
+
 static void a_run_whose_folder_is_gone_says_so(void **state)
 {
     struct site *site = *state;
@@ -170,6 +256,11 @@ int main(void)
         site_test(nothing_is_written_through_a_symlink),
         site_test(only_selects_by_pattern_or_folder),
         site_test(a_large_output_resumes_and_sends_only_new_chunks),
+        site_test(a_fetched_copy_counts_only_while_it_is_intact),
+        site_test(what_came_from_a_host_out_of_reach_is_never_replaced),
+        site_test(a_save_in_progress_does_not_replace_a_whole_file),
+        site_test(outputs_in_odd_places_are_fetched_or_named),
+        site_test(outputs_outlive_a_purge_of_musters_own_files),
         site_test(a_run_whose_folder_is_gone_says_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,3 +123,26 @@ int walk_tree(struct listing *listing, const char *folder, const struct walk_vis
     struct walk walk = {listing, visitor ? visitor : &everything, context};
     return walk_folder(&walk, dir, "", err) < 0 ? error_wrap(err, "in '%s'", folder) : 0;
 }
+
+static void make_relative(struct entry *link, const char *top)
+{
+    AUTO_FREE char *real = realpath(link->target, NULL);
+    const char *inside = path_below(link->target, top);
+    if (!inside && real)
+        inside = path_below(real, top);
+    if (!inside)
+        return;
+    AUTO_BUFFER struct buffer target = {0};
+    for (const char *slash = link->path; (slash = strchr(slash, '/')); slash++)
+        buffer_add_text(&target, "../");
+    inside += strspn(inside, "/");
+    buffer_add_text(&target, inside[0] ? inside : ".");
+    entry_set_target(link, target.data);
+}
+
+void walk_relate_links(struct listing *listing, const char *top)
+{
+    FOR_EACH (entry, listing->entries, listing->count)
+        if (entry->kind == ENTRY_LINK && !entry->failure && entry->target[0] == '/')
+            make_relative(entry, top);
+}

@@ -32,6 +32,8 @@ int walk_tree(struct listing *listing, const char *folder, const struct walk_vis
               struct error *err);
 /* Adds one file, folder or link, or nothing for anything else. */
 struct entry *walk_add(struct listing *listing, const struct walk_step *step);
+/* Makes absolute links that stay below `top` relative, so that they still work in a copy. */
+void walk_relate_links(struct listing *listing, const char *top);
 
 int64_t nanoseconds_of(struct timespec time);
 struct timespec timespec_of(int64_t nanoseconds);

@@ -18,6 +18,7 @@ struct source {
     int64_t owner; /* of its storage domain; -1 if it does not know the run */
     bool chosen;   /* to speak for that domain */
     struct buffer encoded;
+    struct strings being_written;
     struct manifest manifest;
     struct pieces pieces;
     struct wants wants;
@@ -80,6 +81,7 @@ static int take_listing(struct fetching *fetching, size_t host, const struct mes
     if (!json_get_bool(message->head, "last"))
         return 0;
     json_get_exact_list(message->head, "unreadable", &fetching->unreadable);
+    json_get_exact_list(message->head, "being_written", &source->being_written);
     call_settle(fetching->call, host);
     int rc = manifest_decode(&source->manifest, buffer_bytes(&source->encoded), err);
     buffer_release(&source->encoded);
@@ -138,6 +140,7 @@ static void forget_listings(struct fetching *fetching)
         pieces_release(&source->pieces);
         manifest_release(&source->manifest);
         buffer_release(&source->encoded);
+        strings_release(&source->being_written);
     }
 }
 
@@ -165,12 +168,12 @@ static int list(struct fetching *fetching, bool with_logs, bool names_suffice, s
     }
     if (call_wait(fetching->call, err) < 0)
         return -1;
-    AUTO_STRINGS struct strings names = {0};
     for (size_t i = 0; i < site->host_count; i++) {
-        deliveries_add(&fetching->deliveries, &fetching->sources[i].manifest, i);
-        strings_add(&names, site->hosts[i].name);
+        const struct source *source = &fetching->sources[i];
+        deliveries_add(&fetching->deliveries, &source->manifest, i, site->hosts[i].name,
+                       &source->being_written);
     }
-    deliveries_merge(&fetching->deliveries, strings_vector(&names), &fetching->clashes);
+    deliveries_merge(&fetching->deliveries, &fetching->clashes);
     return 0;
 }
 
@@ -201,7 +204,11 @@ static int ask(struct fetching *fetching, size_t host, struct error *err)
 
 static int bring(struct fetching *fetching, struct error *err)
 {
-    int rc = landing_judge(&fetching->landing, &fetching->deliveries, err);
+    AUTO_STRINGS struct strings hosts = {0};
+    for (size_t i = 0; i < fetching->site->host_count; i++)
+        if (fetching->sources[i].owner >= 0)
+            strings_add(&hosts, fetching->site->hosts[i].name);
+    int rc = landing_judge(&fetching->landing, &fetching->deliveries, &hosts, err);
     for (size_t i = 0; rc == 0 && i < fetching->site->host_count; i++)
         rc = fetching->sources[i].chosen ? ask(fetching, i, err) : 0;
     fetching->total = bytes_wanted(fetching);
@@ -282,9 +289,14 @@ int transfer_fetch(const struct transfer_site *site, const struct fetch_request 
 static bool was_fetched(const struct delivery *delivery, const struct listing *ledgers, size_t count)
 {
     FOR_EACH (ledger, ledgers, count) {
-        const struct entry *fetched = listing_find(ledger, delivery->path);
-        if (fetched && entry_same(fetched, delivery->entry))
-            return true;
+        /* While another host is out of reach, a file that was fetched below its host is listed without. */
+        AUTO_FREE char *aside = path_below_host(delivery->host, delivery->own_path);
+        const char *const places[] = {delivery->path, aside};
+        FOR_EACH (place, places, ARRAY_LEN(places)) {
+            const struct entry *fetched = listing_find(ledger, *place);
+            if (fetched && entry_same(fetched, delivery->entry))
+                return true;
+        }
     }
     return false;
 }
@@ -296,7 +308,7 @@ int transfer_unfetched(const struct transfer_site *site, const struct fetch_requ
     struct fetching fetching = {.site = site, .request = request, .landing = NO_LANDING};
     struct listing *ledgers = NULL;
     size_t count = 0;
-    bool listed = ledgers_load(request->state, &ledgers, &count, err) == 0 && locate(&fetching, err) == 0 &&
+    bool listed = ledgers_verify(request->state, &ledgers, &count, err) == 0 && locate(&fetching, err) == 0 &&
                   list(&fetching, false, count == 0, err) == 0;
     FOR_EACH (delivery, fetching.deliveries.items, fetching.deliveries.count)
         if (delivery->entry->kind != ENTRY_FOLDER && !was_fetched(delivery, ledgers, count))

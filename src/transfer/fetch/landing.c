@@ -12,8 +12,6 @@
 #include "transfer/content/scan.h"
 #include "transfer/content/walk.h"
 
-#define LEDGER_SUFFIX ".fetched"
-
 enum {
     /* A stamp counts only once the clock has moved on; for a large file that is worth waiting for. */
     STAMP_WAIT = 25,
@@ -30,9 +28,7 @@ int landing_open(struct landing *landing, const char *to, const char *state, str
     AUTO_FREE char *lock = path_join(state, "fetch.lock");
     landing->lock = open(lock, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     flock(landing->lock, LOCK_EX);
-    struct digest name = digest_of(bytes_of(landing->path));
-    landing->ledger_path = xasprintf("%s/%.16s" LEDGER_SUFFIX, state, digest_format(&name).text);
-    return listing_load(&landing->ledger, landing->ledger_path, err);
+    return ledger_load(&landing->ledger, state, landing->path, err);
 }
 
 /* Borrowed, until the next call. */
@@ -71,8 +67,18 @@ static uint64_t look(struct landing *landing, const char *path, struct listing *
 
 static bool is_as_fetched(const struct landing *landing, const struct entry *here)
 {
-    const struct entry *fetched = listing_find(&landing->ledger, here->path);
+    const struct entry *fetched = listing_find(&landing->ledger.files, here->path);
     return !here->failure && here->kind != ENTRY_FOLDER && fetched && entry_same(fetched, here);
+}
+
+/* Whether `now` could be `before` with more added. */
+static bool has_only_grown(const struct entry *before, const struct entry *now)
+{
+    size_t settled = before->chunks.count ? before->chunks.count - 1 : 0;
+    if (now->size < before->size || now->chunks.count < settled)
+        return false;
+    return !settled ||
+           memcmp(before->chunks.items, now->chunks.items, settled * sizeof *now->chunks.items) == 0;
 }
 
 static enum delivery_state judge(const struct landing *landing, const struct delivery *delivery,
@@ -82,24 +88,75 @@ static enum delivery_state judge(const struct landing *landing, const struct del
         return delivery->occupant == OBSTACLE ? DELIVERY_KEPT : DELIVERY_DUE;
     if (!here->failure && entry_same(here, delivery->entry))
         return DELIVERY_PRESENT;
-    return is_as_fetched(landing, here) ? DELIVERY_DUE : DELIVERY_KEPT;
+    if (delivery->barred || !is_as_fetched(landing, here))
+        return DELIVERY_KEPT;
+    /* Half a checkpoint must not replace a whole one. */
+    return delivery->being_written && !has_only_grown(here, delivery->entry) ? DELIVERY_SPOILED
+                                                                             : DELIVERY_DUE;
 }
 
-/* An untouched file from an earlier fetch makes way for a folder, or for the hosts' differing versions of it.
- */
-static void clear_superseded(struct landing *landing, const struct deliveries *deliveries)
+static bool stands_as_fetched(struct landing *landing, const char *path)
 {
+    AUTO_LISTING struct listing here = {0};
+    look(landing, path, &here);
+    scan_files(&here, landing->path, &landing->ledger.files, NULL);
+    return here.count && is_as_fetched(landing, here.entries);
+}
+
+/* Moves a fetched file below hosts/HOST/, and notes that in `moved`. */
+static bool set_aside(struct landing *landing, const char *path, const char *host, struct ledger *moved)
+{
+    AUTO_FREE char *aside = path_below_host(host, path);
+    if (look(landing, aside, NULL) != NOBODY && !stands_as_fetched(landing, aside))
+        return false;
+    AUTO_CLOSE int to = parent_open(landing->dir, aside, true, NULL);
+    int from = parent_of(landing, path, false, NULL);
+    if (to < 0 || from < 0 || renameat(from, path_last_name(path), to, path_last_name(aside)) < 0)
+        return false;
+    ledger_add(moved, listing_find(&landing->ledger.files, path), aside, host)->stamp = 0;
+    return true;
+}
+
+/* What `newer` says counts; the rest of the landing's ledger stays. Takes over `newer`. */
+static void update_ledger(struct landing *landing, struct ledger *newer)
+{
+    struct ledger *old = &landing->ledger;
+    ledger_sort(newer);
+    size_t count = newer->files.count;
+    FOR_EACH (entry, old->files.entries, old->files.count)
+        if (!listing_find(&(struct listing){newer->files.entries, count}, entry->path))
+            ledger_add(newer, entry, entry->path, ledger_source(old, entry->path));
+    ledger_sort(newer);
+    newer->folder = pointer_take(&old->folder);
+    newer->stem = pointer_take(&old->stem);
+    ledger_release(old);
+    *old = *newer;
+}
+
+/*
+ * An untouched file from an earlier fetch makes way for a folder, and for the hosts' differing versions of
+ * it. One from a host that is out of reach may be the last copy, so it also makes way for another host's, and
+ * is never lost.
+ */
+static void make_way(struct landing *landing, struct deliveries *deliveries, const struct strings *hosts)
+{
+    struct ledger moved = {0};
     FOR_EACH (delivery, deliveries->items, deliveries->count) {
-        AUTO_LISTING struct listing here = {0};
-        const char *path = delivery->own_path;
-        if ((path == delivery->path && delivery->entry->kind != ENTRY_FOLDER) ||
-            !listing_find(&landing->ledger, path))
+        const char *path = delivery->own_path, *host = ledger_source(&landing->ledger, path);
+        const struct entry *fetched = listing_find(&landing->ledger.files, path);
+        bool parted = path != delivery->path, orphan = host && !strings_contain(hosts, host);
+        bool displaced = parted || delivery->entry->kind == ENTRY_FOLDER;
+        if (!fetched || !(displaced || (orphan && !entry_same(fetched, delivery->entry))) ||
+            !stands_as_fetched(landing, path))
             continue;
-        look(landing, path, &here);
-        scan_files(&here, landing->path, &landing->ledger, NULL);
-        if (here.count && is_as_fetched(landing, here.entries))
+        if ((parted || orphan) && host && set_aside(landing, path, host, &moved))
+            continue;
+        if (orphan)
+            delivery->barred = !parted;
+        else if (parent_of(landing, path, false, NULL) >= 0)
             unlinkat(landing->parent, path_last_name(path), 0);
     }
+    update_ledger(landing, &moved);
 }
 
 /* Beside the file, and the same each time, so that the next fetch can go on with it. */
@@ -120,14 +177,15 @@ static uint64_t drafted_bytes(struct landing *landing, const struct delivery *de
     return MIN((uint64_t)info.st_blocks * 512, delivery->entry->size);
 }
 
-int landing_judge(struct landing *landing, struct deliveries *deliveries, struct error *err)
+int landing_judge(struct landing *landing, struct deliveries *deliveries, const struct strings *hosts,
+                  struct error *err)
 {
     AUTO_LISTING struct listing here = {0};
     AUTO_PROGRESS struct progress progress = progress_start("comparing");
-    clear_superseded(landing, deliveries);
+    make_way(landing, deliveries, hosts);
     FOR_EACH (delivery, deliveries->items, deliveries->count)
         delivery->occupant = look(landing, delivery->path, &here);
-    scan_files(&here, landing->path, &landing->ledger, &progress);
+    scan_files(&here, landing->path, &landing->ledger.files, &progress);
     struct demand demand = {0};
     FOR_EACH (delivery, deliveries->items, deliveries->count) {
         const struct entry *found = listing_find(&here, delivery->path);
@@ -232,7 +290,7 @@ int landing_begin(struct landing *landing, struct delivery *delivery, struct wan
 
 int landing_salvage(const struct landing *landing, struct wants *wants, struct error *err)
 {
-    FOR_EACH (entry, landing->ledger.entries, landing->ledger.count)
+    FOR_EACH (entry, landing->ledger.files.entries, landing->ledger.files.count)
         if (wants->bytes && wants_salvage(wants, landing->dir, entry->path, &entry->chunks, err) < 0)
             return -1;
     return 0;
@@ -280,19 +338,14 @@ int landing_record(struct landing *landing, const struct deliveries *deliveries,
     if (written > WORTH_WAITING_BYTES)
         poll(NULL, 0, STAMP_WAIT);
 
-    struct listing ledger = {0};
+    struct ledger present = {0};
     FOR_EACH (delivery, deliveries->items, deliveries->count)
         if ((delivery->state == DELIVERY_WRITTEN || delivery->state == DELIVERY_PRESENT) &&
             delivery->entry->kind != ENTRY_FOLDER)
-            listing_add(&ledger, delivery->entry, delivery->path)->stamp = stamp_of(landing, delivery);
-    size_t current = ledger.count;
-    FOR_EACH (old, landing->ledger.entries, landing->ledger.count)
-        if (!listing_find(&(struct listing){ledger.entries, current}, old->path))
-            listing_add(&ledger, old, old->path);
-    listing_sort(&ledger);
-    listing_release(&landing->ledger);
-    landing->ledger = ledger;
-    return listing_save(&ledger, landing->ledger_path, err);
+            ledger_add(&present, delivery->entry, delivery->path, delivery->host)->stamp =
+                stamp_of(landing, delivery);
+    update_ledger(landing, &present);
+    return ledger_save(&landing->ledger, err);
 }
 
 void landing_close(struct landing *landing)
@@ -301,21 +354,8 @@ void landing_close(struct landing *landing)
     fd_close(&landing->parent);
     fd_close(&landing->dir);
     fd_close(&landing->lock);
-    listing_release(&landing->ledger);
+    ledger_release(&landing->ledger);
     free(landing->parent_path);
-    free(landing->ledger_path);
     free(landing->path);
     *landing = NO_LANDING;
-}
-
-int ledgers_load(const char *state, struct listing **ledgers, size_t *count, struct error *err)
-{
-    AUTO_STRINGS struct strings names = {0};
-    dir_list(AT_FDCWD, state, &names, NULL);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = path_join(state, names.items[i]);
-        if (text_ends(path, LEDGER_SUFFIX) && listing_load(ARRAY_PUSH(*ledgers, *count), path, err) < 0)
-            return -1;
-    }
-    return 0;
 }

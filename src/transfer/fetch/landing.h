@@ -5,13 +5,14 @@
  */
 #pragma once
 
+#include "transfer/fetch/ledger.h"
 #include "transfer/fetch/merge.h"
 #include "transfer/flow/wants.h"
 
 struct landing {
-    char *path, *ledger_path;
+    char *path;
     int dir, lock;
-    struct listing ledger;
+    struct ledger ledger;
 
     char *parent_path; /* the last folder that was opened */
     int parent;
@@ -24,8 +25,10 @@ struct landing {
 
 /* Waits for any other fetch of the same run. */
 int landing_open(struct landing *landing, const char *to, const char *state, struct error *err);
-/* Gives each delivery its state, and checks that those that are due fit. */
-int landing_judge(struct landing *landing, struct deliveries *deliveries, struct error *err);
+/* Gives each delivery its state, and checks that those that are due fit. `hosts` are those that have the run.
+ */
+int landing_judge(struct landing *landing, struct deliveries *deliveries, const struct strings *hosts,
+                  struct error *err);
 /* Adds what a due delivery lacks to `wants`, or makes it now if that is nothing. */
 int landing_begin(struct landing *landing, struct delivery *delivery, struct wants *wants, struct error *err);
 /* Finds missing chunks in the large files of earlier fetches. */
@@ -37,6 +40,3 @@ void landing_spoil(struct landing *landing, struct delivery *delivery);
 /* Enters what is here now in the ledger. To be called after a failure too. */
 int landing_record(struct landing *landing, const struct deliveries *deliveries, struct error *err);
 void landing_close(struct landing *landing);
-
-/* The ledgers of all folders that the run was fetched to. The caller releases each, and frees the array. */
-int ledgers_load(const char *state, struct listing **ledgers, size_t *count, struct error *err);

@@ -4,14 +4,17 @@
 #include "base/text.h"
 #include "transfer/fetch/outputs.h"
 
-void deliveries_add(struct deliveries *deliveries, const struct manifest *manifest, size_t source)
+#define HOSTS "hosts"
+
+void deliveries_add(struct deliveries *deliveries, const struct manifest *manifest, size_t source,
+                    const char *host, const struct strings *being_written)
 {
     size_t piece = 0;
     FOR_EACH (part, manifest->parts, manifest->count) {
         FOR_EACH (entry, part->listing.entries, part->listing.count) {
             char *path = path_join(part->kind == PART_LOGS ? FETCHED_LOGS : "", entry->path);
-            *ARRAY_PUSH(deliveries->items, deliveries->count) =
-                (struct delivery){path, path, entry, source, piece};
+            *ARRAY_PUSH(deliveries->items, deliveries->count) = (struct delivery){
+                path, path, entry, source, piece, host, strings_contain(being_written, path)};
             piece += entry_piece_count(entry);
         }
     }
@@ -24,9 +27,14 @@ static int by_path(const void *a, const void *b)
     return order ? order : (first->source > second->source) - (first->source < second->source);
 }
 
-static void move_below_host(struct delivery *delivery, const char *host)
+char *path_below_host(const char *host, const char *path)
 {
-    char *path = xasprintf("hosts/%s/%s", host, delivery->path);
+    return xasprintf(HOSTS "/%s/%s", host, path);
+}
+
+static void move_below_host(struct delivery *delivery)
+{
+    char *path = path_below_host(delivery->host, delivery->path);
     delivery->own_path = path + strlen(path) - strlen(delivery->path);
     free(delivery->path);
     delivery->path = path;
@@ -49,20 +57,26 @@ static void sort_and_thin(struct deliveries *deliveries, struct strings *clashes
     deliveries->count = kept;
 }
 
-void deliveries_merge(struct deliveries *deliveries, const char *const *names, struct strings *clashes)
+void deliveries_merge(struct deliveries *deliveries, struct strings *clashes)
 {
     struct delivery *items = deliveries->items;
     if (!deliveries->count)
         return;
     qsort(items, deliveries->count, sizeof *items, by_path);
+    bool parted = false;
     for (size_t first = 0, end; first < deliveries->count; first = end) {
         bool agreed = true;
         for (end = first + 1; end < deliveries->count && text_is(items[end].path, items[first].path); end++)
             agreed &= entry_same(items[end].entry, items[first].entry);
         for (size_t i = first; !agreed && i < end; i++)
             if (items[i].entry->kind != ENTRY_FOLDER)
-                move_below_host(&items[i], names[items[i].source]);
+                move_below_host(&items[i]);
+        parted |= !agreed;
     }
+    /* An output of that very name, such as an MPI host file, would be in the folder's way. */
+    FOR_EACH (item, items, deliveries->count)
+        if (parted && item->entry->kind != ENTRY_FOLDER && text_is(item->path, HOSTS))
+            move_below_host(item);
     sort_and_thin(deliveries, clashes);
 }
 

@@ -19,8 +19,11 @@ struct delivery {
     const struct entry *entry;
     size_t source;      /* the number of the manifest that it is in */
     size_t first_piece; /* in that manifest */
+    const char *host;   /* the name of its source */
+    bool being_written; /* a task has it open */
 
     enum delivery_state state;
+    bool barred;       /* by another host's file, which could not be moved aside */
     uint64_t occupant; /* tells apart whatever was in its place when it was judged due */
     size_t lacking;    /* pieces */
 };
@@ -32,10 +35,14 @@ struct deliveries {
 
 #define AUTO_DELIVERIES AUTO(deliveries_release)
 
-void deliveries_add(struct deliveries *deliveries, const struct manifest *manifest, size_t source);
+/* `host` has to outlive them. */
+void deliveries_add(struct deliveries *deliveries, const struct manifest *manifest, size_t source,
+                    const char *host, const struct strings *being_written);
 /*
- * Sorts them, leaves one of those that are equal, and moves files that differ below hosts/NAME/. `names` has
- * one for each source. Whatever would then share a path is dropped, and named in `clashes`.
+ * Sorts them, leaves one of those that are equal, and moves files that differ below hosts/HOST/. Whatever
+ * would then share a path is dropped, and named in `clashes`.
  */
-void deliveries_merge(struct deliveries *deliveries, const char *const *names, struct strings *clashes);
+void deliveries_merge(struct deliveries *deliveries, struct strings *clashes);
+/* For the caller to free. */
+char *path_below_host(const char *host, const char *path);
 void deliveries_release(struct deliveries *deliveries);

@@ -1,12 +1,14 @@
 #include "transfer/fetch/outputs.h"
 
 #include <errno.h>
+#include <sodium.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "journal/folder.h"
 #include "transfer/content/scan.h"
 #include "transfer/content/walk.h"
+#include "transfer/fetch/activity.h"
 #include "transfer/flow/feed.h"
 #include "transfer/select/ignore.h"
 #include "transfer/store/pins.h"
@@ -26,7 +28,8 @@ struct search {
     const char *folder;
     struct rules only;
     bool names_suffice; /* the client has nothing to compare content with */
-    struct strings unreadable;
+    bool active;        /* the run is */
+    struct strings unreadable, being_written;
 
     const char *prefix; /* of the part, as `only` sees it */
     const struct listing *baseline;
@@ -51,8 +54,12 @@ int outputs_locate(struct link *link, const char *root, const json_t *request, s
     AUTO_CLOSE int dir = dir_open(AT_FDCWD, folder, err);
     if (dir < 0 && err->code != ENOENT)
         return -1;
-    link_send(link, TRANSFER_LOCATED, json_build("{s:i}", "owner", dir < 0 ? -1 : folder_owner(dir)),
-              NO_BODY);
+    /* A folder that has lost its owner, as to a purge of old files, still has outputs: it speaks for itself.
+     */
+    json_int_t owner = dir < 0 ? -1 : folder_owner(dir);
+    if (dir >= 0 && owner < 0)
+        owner = (json_int_t)INT32_MAX + randombytes_random();
+    link_send(link, TRANSFER_LOCATED, json_build("{s:I}", "owner", owner), NO_BODY);
     return 0;
 }
 
@@ -157,7 +164,11 @@ static int search_part(struct search *search, struct manifest *manifest, enum pa
     struct part *part = manifest_add(manifest, kind, "", source);
     if (walk_tree(&part->listing, source, &(struct walk_visitor){.choose = choose}, search, err) < 0)
         return -1;
-    AUTO_FREE char *cache = xasprintf("%s%s.files", source, search->only.count ? "-some" : "");
+    walk_relate_links(&part->listing, source);
+    /* Writing to a mapped file need not change its stamp, so what was read during the run is not trusted
+     * after it. */
+    AUTO_FREE char *cache =
+        xasprintf("%s%s%s.files", source, search->only.count ? "-some" : "", search->active ? "-live" : "");
     if (search->names_suffice)
         read_doubtful(search, part);
     else
@@ -166,15 +177,25 @@ static int search_part(struct search *search, struct manifest *manifest, enum pa
     return 0;
 }
 
-static int search_work(struct search *search, struct manifest *manifest, struct error *err)
+static int search_all_of(struct search *search, struct manifest *manifest, enum part_kind kind,
+                         struct error *err)
 {
-    AUTO_CLOSE int dir = dir_open(AT_FDCWD, search->folder, err);
-    if (dir < 0)
-        return -1;
-    /* A run that was never staged has not run, and one without a copy of its own has no outputs. */
+    static const struct listing nothing = {0};
+    search->prefix = kind == PART_LOGS ? FETCHED_LOGS : "";
+    search->baseline = &nothing;
+    return search_part(search, manifest, kind, kind == PART_LOGS ? FOLDER_LOGS : FOLDER_WORK, err);
+}
+
+static int search_work(struct search *search, int dir, struct manifest *manifest, struct error *err)
+{
+    /* Without a record of what was shipped, everything counts, unless the run never got as far as an agent.
+     */
+    if (!file_exists(dir, FOLDER_STAGED) || !file_exists(dir, FOLDER_MANIFEST) ||
+        !file_exists(dir, FOLDER_PLAN))
+        return file_exists(dir, FOLDER_SEATS) ? search_all_of(search, manifest, PART_WORK, err) : 0;
     struct stat staged;
     if (fstatat(dir, FOLDER_STAGED, &staged, 0) < 0)
-        return errno == ENOENT ? 0 : error_sys(err, "cannot read '%s/%s'", search->folder, FOLDER_STAGED);
+        return error_sys(err, "cannot read '%s/%s'", search->folder, FOLDER_STAGED);
     AUTO_PLAN struct plan plan = {0};
     AUTO_BUFFER struct buffer encoded = {0};
     AUTO_MANIFEST struct manifest given = {0};
@@ -183,6 +204,7 @@ static int search_work(struct search *search, struct manifest *manifest, struct 
         manifest_decode(&given, buffer_bytes(&encoded), err) < 0)
         return error_wrap(err, "in '%s'", search->folder);
     buffer_release(&encoded);
+    /* A run without a copy of its own has no outputs. */
     const struct part *baseline = manifest_find(&given, PART_WORK);
     if (!baseline)
         return 0;
@@ -196,23 +218,38 @@ static int search_work(struct search *search, struct manifest *manifest, struct 
     return rc;
 }
 
-static int search_logs(struct search *search, struct manifest *manifest, struct error *err)
+static int search_folder(struct search *search, struct manifest *manifest, bool with_logs, struct error *err)
 {
-    static const struct listing nothing = {0};
-    search->prefix = FETCHED_LOGS;
-    search->baseline = &nothing;
-    return search_part(search, manifest, PART_LOGS, FOLDER_LOGS, err);
+    AUTO_CLOSE int dir = dir_open(AT_FDCWD, search->folder, err);
+    if (dir < 0)
+        return -1;
+    AUTO_FREE char *work = path_join(search->folder, FOLDER_WORK);
+    search->active = run_is_active(dir);
+    /* Before and after, since a save may begin or end while the files are read. */
+    files_being_written(work, &search->being_written);
+    if (search_work(search, dir, manifest, err) < 0)
+        return -1;
+    files_being_written(work, &search->being_written);
+    AUTO_STRINGS struct strings astray = {0};
+    if (!search->only.count)
+        files_astray(dir, &astray);
+    FOR_EACH (name, astray.items, astray.count)
+        strings_addf(&search->unreadable, "%s/%s (it is outside the working directory; copy it yourself)",
+                     search->folder, *name);
+    return with_logs ? search_all_of(search, manifest, PART_LOGS, err) : 0;
 }
 
-static void send_listing(struct link *link, const struct manifest *manifest, const struct strings *unreadable)
+static void send_listing(struct link *link, const struct manifest *manifest, const struct search *search)
 {
     AUTO_BUFFER struct buffer encoded = {0};
     manifest_encode(&encoded, manifest);
     for (size_t at = 0; at < encoded.length; at += SLICE_BYTES) {
         size_t length = MIN(encoded.length - at, SLICE_BYTES);
-        json_t *head = at + length < encoded.length ? json_build("{}")
-                                                    : json_build("{s:b, s:o}", "last", true, "unreadable",
-                                                                 json_exact_list(unreadable));
+        json_t *head = at + length < encoded.length
+                           ? json_build("{}")
+                           : json_build("{s:b, s:o, s:o}", "last", true, "unreadable",
+                                        json_exact_list(&search->unreadable), "being_written",
+                                        json_exact_list(&search->being_written));
         send_packed(link, TRANSFER_LISTING, head, (struct bytes){encoded.data + at, length});
     }
 }
@@ -238,15 +275,15 @@ struct outputs *outputs_list(struct link *link, const char *root, const json_t *
 
     struct outputs *outputs = xmalloc(sizeof *outputs);
     *outputs = (struct outputs){.reader = SOURCE_READER, .feed = {link, read_piece, outputs, true}};
-    if (search_work(&search, &outputs->manifest, err) < 0 ||
-        (json_get_bool(request, "logs") && search_logs(&search, &outputs->manifest, err) < 0)) {
+    if (search_folder(&search, &outputs->manifest, json_get_bool(request, "logs"), err) < 0) {
         outputs_free(&outputs);
     } else {
         pieces_add_manifest(&outputs->pieces, &outputs->manifest);
-        send_listing(link, &outputs->manifest, &search.unreadable);
+        send_listing(link, &outputs->manifest, &search);
     }
     rules_release(&search.only);
     strings_release(&search.unreadable);
+    strings_release(&search.being_written);
     return outputs;
 }
 

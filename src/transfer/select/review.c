@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "transfer/content/walk.h"
 
 enum {
     NAMED_AT_MOST = 5,
@@ -20,22 +21,6 @@ static char *name_some(const struct strings *names)
     if (names->count > NAMED_AT_MOST)
         buffer_printf(&out, " and %zu more", names->count - NAMED_AT_MOST);
     return buffer_take(&out);
-}
-
-static void make_relative(struct entry *link, const char *top)
-{
-    AUTO_FREE char *real = realpath(link->target, NULL);
-    const char *inside = path_below(link->target, top);
-    if (!inside && real)
-        inside = path_below(real, top);
-    if (!inside)
-        return;
-    AUTO_BUFFER struct buffer target = {0};
-    for (const char *slash = link->path; (slash = strchr(slash, '/')); slash++)
-        buffer_add_text(&target, "../");
-    inside += strspn(inside, "/");
-    buffer_add_text(&target, inside[0] ? inside : ".");
-    entry_set_target(link, target.data);
 }
 
 /*
@@ -71,9 +56,7 @@ static bool follow(const struct listing *listing, struct strings *at, const char
 void review_links(struct part *part, struct strings *notices)
 {
     AUTO_STRINGS struct strings leaving = {0};
-    FOR_EACH (entry, part->listing.entries, part->listing.count)
-        if (entry->kind == ENTRY_LINK && entry->target[0] == '/')
-            make_relative(entry, part->source);
+    walk_relate_links(&part->listing, part->source);
     FOR_EACH (entry, part->listing.entries, part->listing.count) {
         AUTO_STRINGS struct strings at = {0};
         int links_left = LINK_DEPTH_LIMIT;

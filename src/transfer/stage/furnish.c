@@ -104,7 +104,11 @@ static int name_setup(const struct premises *premises, const struct store *store
 {
     AUTO_FREE char *work = folder_work_path(premises->folder, premises->plan);
     struct digest key;
-    if (setup_key(premises->plan, work, &key, err) < 0)
+    AUTO_FREE char *runtime = NULL;
+    FOR_EACH (role, premises->plan->roles, premises->plan->role_count)
+        if (!runtime)
+            runtime = json_get_exact(json_object_get(staged, "runtimes"), role->name);
+    if (setup_key(premises->plan, work, runtime, &key, err) < 0)
         return -1;
     AUTO_FREE char *folder = xasprintf("%s/" STORE_SETUPS "/%s", store->path, digest_format(&key).text);
     json_object_set_new(staged, "setup", json_text(digest_format(&key).text));

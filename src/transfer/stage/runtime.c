@@ -11,6 +11,8 @@
 #include "transfer/content/walk.h"
 #include "transfer/stage/zip.h"
 
+#define INVENTORY_SUFFIX ".inventory"
+
 enum {
     COMPLAINT_BYTES = 600
 };
@@ -159,13 +161,45 @@ static int unpack(const char *folder, const char *archive, struct error *err)
     return make_read_only(dir, folder, err);
 }
 
+static enum walk_choice count_file(void *context, const struct walk_step *step)
+{
+    struct demand *total = context;
+    if (S_ISDIR(step->info->st_mode))
+        return text_is(step->name, "__pycache__") ? WALK_SKIP : WALK_THROUGH;
+    total->files++;
+    total->bytes += (uint64_t)step->info->st_size;
+    return WALK_SKIP;
+}
+
+/* Enough to notice what a purge of old files, or a stray edit, has done to an unpacked environment. */
+static char *take_inventory(const char *folder)
+{
+    struct demand total = {0};
+    AUTO_LISTING struct listing unused = {0};
+    walk_tree(&unused, folder, &(struct walk_visitor){.choose = count_file}, &total, NULL);
+    return xasprintf("1 %llu %llu\n", (unsigned long long)total.files, (unsigned long long)total.bytes);
+}
+
+static int save_inventory(const char *folder, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s" INVENTORY_SUFFIX, folder), *inventory = take_inventory(folder);
+    return file_publish(AT_FDCWD, path, bytes_of(inventory), err);
+}
+
+static bool is_intact(const char *folder)
+{
+    AUTO_FREE char *path = xasprintf("%s" INVENTORY_SUFFIX, folder), *inventory = take_inventory(folder);
+    AUTO_BUFFER struct buffer saved = {0};
+    return file_read(AT_FDCWD, path, 1024, &saved, NULL) == 0 && text_is(buffer_text(&saved), inventory);
+}
+
 static char *find_ready(const char *runtimes, const char *link)
 {
     char name[NAME_MAX + 1] = "";
     if (readlink(link, name, sizeof name - 1) < 0)
         return NULL;
-    AUTO_FREE char *folder = path_join(runtimes, name), *python = path_join(folder, "bin/python");
-    return file_exists(AT_FDCWD, python) ? pointer_take(&folder) : NULL;
+    AUTO_FREE char *folder = path_join(runtimes, name);
+    return is_intact(folder) ? pointer_take(&folder) : NULL;
 }
 
 /* An environment cannot be moved once it knows its path. So each session unpacks its own, and a link elects
@@ -179,7 +213,7 @@ char *runtime_provide(const struct store *store, const struct digest *id, const 
     if (ready)
         return ready;
     AUTO_FREE char *folder = xasprintf("%s.%.6s", link, store->session);
-    if (unpack(folder, archive, err) == 0) {
+    if (unpack(folder, archive, err) == 0 && save_inventory(folder, err) == 0) {
         if (symlink(path_last_name(folder), link) == 0)
             return pointer_take(&folder);
         ready = find_ready(runtimes, link);

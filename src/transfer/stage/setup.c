@@ -58,11 +58,13 @@ static int describe_input(struct buffer *out, const char *work, const char *name
     return 0;
 }
 
-int setup_key(const struct plan *plan, const char *work, struct digest *key, struct error *err)
+int setup_key(const struct plan *plan, const char *work, const char *runtime, struct digest *key,
+              struct error *err)
 {
     AUTO_BUFFER struct buffer inputs = {0};
     AUTO_FREE char *text = plan->setup.text ? xstrdup(plan->setup.text) : shell_join(&plan->setup.argv);
     encode_bytes(&inputs, bytes_of(text));
+    encode_bytes(&inputs, bytes_of(runtime ? runtime : ""));
     for (size_t i = 0; i < plan->setup_cache.count; i++) {
         if (describe_input(&inputs, work, plan->setup_cache.items[i], err) < 0) {
             error_wrap(err, "setup.cache names '%s'", plan->setup_cache.items[i]);

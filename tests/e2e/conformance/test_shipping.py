@@ -75,6 +75,32 @@ def test_conda_unpack_runs_where_the_environment_stays(muster):
     muster.run()
 
 
+def pack_runtime(muster, word):
+    muster.write(
+        "../env/bin/python", f'#!/bin/sh\necho {word}; cat "${{0%/*}}/../library"\n', 0o755
+    )
+    muster.write("../env/library", "whole\n")
+    shell(muster, "tar -C ../env -cf ../env.tar .")
+
+
+def test_a_runtime_that_has_lost_a_file_is_unpacked_again(muster):
+    pack_runtime(muster, "first")
+    muster.job(
+        runtime="../env.tar",
+        run='python; cd "$(dirname "$(command -v python)")/.."; chmod u+w .; rm -f library',
+    )
+    for _ in range(2):
+        assert muster.run().lines == {"worker.0": ["first", "whole"]}
+
+
+def test_a_cached_setup_runs_again_under_another_runtime(muster):
+    setup = {"run": 'python >"$MUSTER_CACHE/built"', "cache": ["hold"]}
+    muster.job(runtime="../env.tar", setup=setup, run='head -n 1 "$MUSTER_CACHE/built"')
+    for word in ("first", "second"):
+        pack_runtime(muster, word)
+        assert muster.run().lines == {"worker.0": [word]}
+
+
 def test_something_else_as_a_runtime_is_refused_by_name(muster):
     muster.write("env.tar.gz", "not an archive, whatever its name says\n" * 100)
     muster.job(runtime="env.tar.gz", run="true")
