@@ -193,11 +193,23 @@ static bool has_runtime(const struct manifest *manifest, const char *path)
     return false;
 }
 
+/* For code that is used where it lies. */
+static void note_commit(struct snapshot *snapshot, const char *folder)
+{
+    AUTO_CAPTURE struct capture status = {0};
+    AUTO_FREE char *top = git_find_top(folder);
+    if (top)
+        git_state_start(&status, folder);
+    snapshot->git = git_state_finish(&status);
+}
+
 static int take_all(struct taking *taking, struct error *err)
 {
     const struct plan *plan = taking->plan;
     if (!plan->in_place)
         exclude_own_folders(taking);
+    else
+        note_commit(taking->snapshot, plan->in_place);
     size_t own_folders = taking->never.count;
     if (!taking->snapshot->unshipped && take_code(taking, err) < 0)
         return -1;

@@ -42,3 +42,13 @@ def test_runs_are_remembered_under_xdg_state_home(muster):
     muster("run", "--", "true", env=elsewhere)
     assert muster.runs() == []
     assert len(muster("ls", "--json", env=elsewhere).json) == 1
+
+
+def test_the_commit_is_recorded_although_nothing_is_shipped(muster):
+    muster.job(run="true")
+    identity = "-c user.name=ml -c user.email=ml@laptop"
+    script = f"git init -q; git add .; git {identity} commit -qm first; git rev-parse HEAD"
+    commit = muster.laptop.run(["sh", "-ec", script], cwd=muster.project).strip()
+    assert muster.run("--json").json["snapshot"]["git"] == {"commit": commit, "dirty": False}
+    muster.write("hold", "edited")
+    assert muster.run("--json").json["snapshot"]["git"] == {"commit": commit, "dirty": True}
