@@ -3,12 +3,14 @@
 import argparse
 import sys
 
-from bench import launch, ship
+from bench import launch, restart, scale, ship
 from bench.harness import BINARY, describe_machine
 from testbed import unavailable_reason
 
 BENCHMARKS = {
     "launch": launch.measure,
+    "restart": restart.measure,
+    "scale": scale.measure,
     "ship-edit": ship.edit,
     "ship-uplink": ship.uplink,
     "ship-latency": ship.latency,

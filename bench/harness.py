@@ -56,11 +56,14 @@ class Table:
         what: str,
         unit: str,
         ours: Sequence[float],
-        theirs: Sequence[float],
+        theirs: Sequence[float] = (),
         goal: float | None = None,
         goal_ratio: float | None = None,
     ) -> None:
         """`goal` is the most that muster's figure should be, `goal_ratio` that for the ratio."""
+        if not theirs:
+            self.rows.append([what, _figure(ours, unit), "", "", ""])
+            return
         median = statistics.median(ours)
         ratio = median / statistics.median(theirs)
         verdict = _verdict(median, goal, f" {unit}") or _verdict(ratio, goal_ratio, "x")
