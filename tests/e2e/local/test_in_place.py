@@ -1,5 +1,7 @@
 """On this machine a run works as under torchrun: in place, with the caller's environment."""
 
+from harness.command import Command
+
 
 def test_this_machine_is_the_default_target(muster):
     result = muster("run", "-p", 2, "--", "python", "report.py")
@@ -48,7 +50,9 @@ def test_the_commit_is_recorded_although_nothing_is_shipped(muster):
     muster.job(run="true")
     identity = "-c user.name=ml -c user.email=ml@laptop"
     script = f"git init -q; git add .; git {identity} commit -qm first; git rev-parse HEAD"
-    commit = muster.laptop.run(["sh", "-ec", script], cwd=muster.project).strip()
+    commit = (
+        Command(muster.laptop, ["sh", "-ec", script], cwd=muster.project).finish().stdout.strip()
+    )
     assert muster.run("--json").json["snapshot"]["git"] == {"commit": commit, "dirty": False}
     muster.write("hold", "edited")
     assert muster.run("--json").json["snapshot"]["git"] == {"commit": commit, "dirty": True}
