@@ -148,7 +148,8 @@ static struct shift *shift_for(struct crew *crew, const json_t *command)
     return attempt == shift->attempt ? shift : NULL;
 }
 
-/* The last attempt's ports are held until the new ones are, so that a restart gets fresh ones where it can.
+/*
+ * The last attempt's ports are held until the new ones are, so that a restart gets fresh ones where it can.
  */
 static int reserve(struct shift *shift, size_t count, struct error *err)
 {

@@ -106,8 +106,10 @@ static void on_dialled(void *context, const struct dial_result *result)
         uplink->handler.leased(uplink->handler.context, lease_end(uplink));
         trigger_after(uplink->beat, uplink->timing.ping);
     }
-    /* From now on only the address that has worked is tried, so that a try takes no longer than the lease
-     * allows. */
+    /*
+     * From now on only the address that has worked is tried, so that a try takes no longer than the lease
+     * allows.
+     */
     uplink->addresses.items[0] = result->remote;
     uplink->addresses.count = 1;
     uplink->request.timeout = uplink->timing.redial;
@@ -122,7 +124,8 @@ static void on_beat(void *context)
     if (!lease_holds(uplink))
         return;
     trigger_at(uplink->beat, MIN(clock_now() + uplink->timing.ping, lease_end(uplink)));
-    /* After an outage TCP may wait as long again to retransmit, so a new connection is raced against the old.
+    /*
+     * After an outage TCP may wait as long again to retransmit, so a new connection is raced against the old.
      */
     bool doubtful =
         uplink->unanswered_since && clock_now() - uplink->unanswered_since >= uplink->timing.redial;

@@ -17,8 +17,10 @@ struct client {
 int client_init(struct client *client, struct error *err);
 /* Fails with ECANCELED while interrupted. */
 int client_check(const struct client *client, struct error *err);
-/* One turn of the loop, ending by `deadline` at the latest. Fails with ECANCELED while interrupted, or
- * ETIMEDOUT. */
+/*
+ * One turn of the loop, ending by `deadline` at the latest. Fails with ECANCELED while interrupted, or
+ * ETIMEDOUT.
+ */
 int client_step(struct client *client, int64_t deadline, struct error *err);
 /* Lets the loop run for a while. Fails only if interrupted. */
 int client_pause(struct client *client, int64_t ms, struct error *err);

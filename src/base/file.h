@@ -37,6 +37,8 @@ int tree_remove(int dir, const char *name, struct error *err);
 char *path_join(const char *base, const char *path);
 /* Replaces a leading ~ and every $NAME or ${NAME} from `env`. An unset variable is an error with ENOENT. */
 char *path_expand(const char *path, const struct strings *env, struct error *err);
-/* The name of the variable that `text` starts with, or NULL, and how many bytes refer to it. A `first` ~ is
- * HOME. */
+/*
+ * The name of the variable that `text` starts with, or NULL, and how many bytes refer to it. A `first` ~ is
+ * HOME.
+ */
 char *path_variable(const char *text, bool first, size_t *used);

@@ -19,7 +19,8 @@ bool utf8_valid(struct bytes text);
 size_t utf8_whole_length(struct bytes text);
 /* Valid UTF-8 without NUL: whatever is not becomes U+FFFD. */
 char *utf8_repair(struct bytes text);
-/* Safe to show on one line of a terminal: control characters and invalid bytes become escapes such as \x1b.
+/*
+ * Safe to show on one line of a terminal: control characters and invalid bytes become escapes such as \x1b.
  */
 char *text_printable(const char *text);
 

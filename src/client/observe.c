@@ -107,8 +107,10 @@ static void call_witnesses(struct queries *queries, struct observation *run)
         *ARRAY_PUSH(queries->items, queries->count) = (struct query){.run = run, .host = host};
 }
 
-/* An agent that still holds its lease vouches for the coordinator; agents that have all given up on it,
- * against. */
+/*
+ * An agent that still holds its lease vouches for the coordinator; agents that have all given up on it,
+ * against.
+ */
 static void hear_witnesses(struct observation *run, const struct queries *queries)
 {
     bool holding = false, orphaned = false;

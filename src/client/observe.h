@@ -1,5 +1,7 @@
-/* Finding out how runs stand: from memory if they have ended, else from their first host, else from the
- * others. */
+/*
+ * Finding out how runs stand: from memory if they have ended, else from their first host, else from the
+ * others.
+ */
 #pragma once
 
 #include "client/record.h"

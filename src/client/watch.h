@@ -37,7 +37,9 @@ struct watch {
 #define WATCH_INIT .attempt = -1, .tail = -1, .state = RUN_STATE_INIT
 #define AUTO_WATCH AUTO(watch_release)
 
-/* Fails with ECANCELED after Ctrl-C, and with EPIPE or EIO if the output has gone; the run goes on either
- * way. */
+/*
+ * Fails with ECANCELED after Ctrl-C, and with EPIPE or EIO if the output has gone; the run goes on either
+ * way.
+ */
 int watch_run(struct watch *watch, struct error *err);
 void watch_release(struct watch *watch);

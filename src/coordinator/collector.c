@@ -42,7 +42,8 @@ static void confirm(void *argument)
     struct delivery *delivery = argument;
     struct collector *collector = delivery->collector;
     const struct log_piece *piece = &delivery->piece;
-    /* The mark at a stream's end counts as one more byte, so that its receipt differs from the last piece's.
+    /*
+     * The mark at a stream's end counts as one more byte, so that its receipt differs from the last piece's.
      */
     uint64_t next = piece->offset + MAX(piece->data.length, 1);
     AUTO_BUFFER struct buffer receipt = {0};

@@ -5,7 +5,8 @@
 #include "journal/log_format.h"
 
 struct collector_handler {
-    /* The piece is dealt with, so its sender may forget it. `receipt` is an empty piece at the next offset.
+    /*
+     * The piece is dealt with, so its sender may forget it. `receipt` is an empty piece at the next offset.
      */
     void (*stored)(void *context, int seat, struct bytes receipt);
     /* Output is being lost. Called once. */

@@ -347,7 +347,8 @@ void group_lose_seat(struct machine *m, struct task_group *group, int seat)
         blame_seat(m, group, seat);
 }
 
-/* The seat's tasks are getting their grace, so the rest of their groups should have theirs at the same time.
+/*
+ * The seat's tasks are getting their grace, so the rest of their groups should have theirs at the same time.
  */
 static void take_leave(struct machine *m, int seat)
 {

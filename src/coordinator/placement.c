@@ -8,8 +8,10 @@ static const struct role *role_of(const struct machine *m, size_t node)
     return &m->plan->roles[m->plan->nodes[node].role];
 }
 
-/* Deals the GPUs that the agent of `seat` found to the given nodes. A node that already has tasks keeps its
- * size. */
+/*
+ * Deals the GPUs that the agent of `seat` found to the given nodes. A node that already has tasks keeps its
+ * size.
+ */
 static int deal(struct machine *m, int seat, const size_t *nodes, size_t count, struct error *err)
 {
     struct gpu_inventory inventory;

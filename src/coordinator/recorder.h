@@ -31,7 +31,8 @@ void recorder_add(struct recorder *recorder, const json_t *record);
 void recorder_hold(struct recorder *recorder, const struct held_command *command);
 /* Whether every record is on disk. */
 bool recorder_settled(const struct recorder *recorder);
-/* The segment from `offset` to its present end, and the promise that nothing before `offset` is needed again.
+/*
+ * The segment from `offset` to its present end, and the promise that nothing before `offset` is needed again.
  */
 struct bytes recorder_since(const struct recorder *recorder, uint64_t offset);
 void recorder_forget(struct recorder *recorder, uint64_t offset);

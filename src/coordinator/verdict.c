@@ -131,7 +131,8 @@ static bool went_first(const struct seat_state *lost, const struct mishap *misha
     return lost->leaving ? lost->leaving_since <= mishap->when + ECHO_PATIENCE : lost->heard <= mishap->when;
 }
 
-/* Arrival at the coordinator decides the order, since the hosts' clocks differ. NULL if no task is to blame.
+/*
+ * Arrival at the coordinator decides the order, since the hosts' clocks differ. NULL if no task is to blame.
  */
 static const struct mishap *find_culprit(const struct machine *m, const struct task_group *group)
 {

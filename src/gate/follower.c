@@ -63,8 +63,10 @@ static int read_journal(struct follower *follower, struct buffer *lines, struct 
     if (journal_read(follower->dir, FOLDER_JOURNAL, &follower->cursor, lines, err) < 0 ||
         journal_fold(&follower->state, buffer_bytes(lines), NULL, NULL, err) < 0)
         return -1;
-    /* Names have to arrive before the output that uses them; other news should follow the output that led to
-     * it. */
+    /*
+     * Names have to arrive before the output that uses them; other news should follow the output that led to
+     * it.
+     */
     if (follower->state.task_count != tasks)
         send_lines(follower, lines);
     return 0;

@@ -17,7 +17,8 @@ enum gate_message {
     GATE_QUERY,
     GATE_SWEEP,
     GATE_REMOVE,
-    /* These two stream, and end with GATE_FINISHED instead of an answer. Other requests may come meanwhile.
+    /*
+     * These two stream, and end with GATE_FINISHED instead of an answer. Other requests may come meanwhile.
      */
     GATE_WATCH,
     GATE_EXEC,

@@ -32,7 +32,8 @@ static bool is_folder(const char *path)
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-/* Resolves the folders on the way but keeps the last name, which may be a link. NULL with errno on failure.
+/*
+ * Resolves the folders on the way but keeps the last name, which may be a link. NULL with errno on failure.
  */
 static char *absolute_path(const char *path)
 {

@@ -11,7 +11,8 @@ struct setting {
     struct origin at; /* of the path */
 };
 
-/* Text is read as YAML only if the key takes no text, or if it is bracketed and the key takes a collection.
+/*
+ * Text is read as YAML only if the key takes no text, or if it is bracketed and the key takes a collection.
  */
 static const struct value *interpret(struct loader *loader, const struct shape *shape,
                                      const struct value *value)

@@ -70,7 +70,8 @@ static const struct value *read_alias(struct reader *reader)
     return NULL;
 }
 
-/* Options on further lines continue a command. Anything else there was probably meant as a line of its own.
+/*
+ * Options on further lines continue a command. Anything else there was probably meant as a line of its own.
  */
 static bool looks_joined(const struct reader *reader)
 {

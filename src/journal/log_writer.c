@@ -56,7 +56,8 @@ static int add_entry(struct log_writer *writer, const struct log_piece *piece, s
     return 0;
 }
 
-/* Closing each time spares a descriptor per task, and makes the bytes visible over NFS before their entry is.
+/*
+ * Closing each time spares a descriptor per task, and makes the bytes visible over NFS before their entry is.
  */
 static int add_to_part(struct log_writer *writer, const char *task_name, const struct log_piece *piece,
                        struct error *err)

@@ -18,8 +18,10 @@ enum {
     LEFTOVERS_TIME = 250,
     TERMINATE_AGAIN = 100,
     KILL_AGAIN = 20,
-    /* A process that outlasts SIGKILL this long is stuck in the kernel, and will never run its own code
-     * again. */
+    /*
+     * A process that outlasts SIGKILL this long is stuck in the kernel, and will never run its own code
+     * again.
+     */
     UNKILLABLE = 60000,
 };
 

@@ -28,21 +28,24 @@ struct keeper_exit {
 struct keeper_handler {
     /* Always comes first. What the command left behind is now being stopped. */
     void (*exited)(void *context, const struct keeper_exit *exit);
-    /* The keeper is gone. Unless `clean`, it was killed and its descendants are orphans. May free the keeper.
+    /*
+     * The keeper is gone. Unless `clean`, it was killed and its descendants are orphans. May free the keeper.
      */
     void (*ended)(void *context, bool clean);
 };
 
 struct keeper;
 
-/* `output` gets the non-blocking end of a pipe with the command's stdout and stderr, for the caller to close.
+/*
+ * `output` gets the non-blocking end of a pipe with the command's stdout and stderr, for the caller to close.
  */
 struct keeper *keeper_start(struct event_base *loop, const struct keeper_order *order,
                             const struct keeper_handler *handler, void *context, int *output,
                             struct error *err);
 /* SIGTERM as keeper/terminator.h describes, and SIGKILL for every descendant after the grace or `at_once`. */
 void keeper_stop(struct keeper *keeper, bool at_once);
-/* The keeper kills everything at this moment of clock_now unless given a later one, even if its owner hangs.
+/*
+ * The keeper kills everything at this moment of clock_now unless given a later one, even if its owner hangs.
  */
 void keeper_lease(struct keeper *keeper, int64_t until);
 pid_t keeper_pid(const struct keeper *keeper);

@@ -58,8 +58,10 @@ static int ask(const char *const *argv, struct strings *env, struct error *err)
 int login_environment(struct strings *env, struct error *err)
 {
     const char *shell = getenv("SHELL") ? getenv("SHELL") : "/bin/sh";
-    /* Interactive, because installers put PATH where .bashrc has already returned otherwise. csh takes -l
-     * alone. */
+    /*
+     * Interactive, because installers put PATH where .bashrc has already returned otherwise. csh takes -l
+     * alone.
+     */
     int rc = text_ends(shell, "csh")
                  ? -1
                  : ask((const char *[]){shell, "-l", "-i", "-c", command, NULL}, env, NULL);

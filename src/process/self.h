@@ -13,7 +13,8 @@ char *self_build_id(void);
 char *self_host_name(void);
 /* Names the process for ps and top, which would show "exe" otherwise. */
 void self_set_name(const char *name);
-/* Raises the limit on open files as far as allowed. Returns the limit from before, for children to get back.
+/*
+ * Raises the limit on open files as far as allowed. Returns the limit from before, for children to get back.
  */
 uint64_t self_raise_file_limit(void);
 void self_set_file_limit(uint64_t limit);

@@ -15,7 +15,8 @@ struct spawn {
     const char *program;    /* NULL: argv[0], looked up in the PATH of `env` */
     const char *const *env; /* NULL: this process's */
     const char *folder;     /* NULL: this process's */
-    /* Become the child's 0, 1 and 2, and stay the caller's to close. 0 means /dev/null. No others are passed.
+    /*
+     * Become the child's 0, 1 and 2, and stay the caller's to close. 0 means /dev/null. No others are passed.
      */
     int in, out, errors;
     enum spawn_group group;

@@ -44,8 +44,10 @@ struct fetch_result {
 /* Brings home what the run created or changed in work/, and logs/ as muster-logs/. */
 int transfer_fetch(const struct transfer_site *site, const struct fetch_request *request,
                    struct fetch_result *result, struct error *err);
-/* The outputs, not counting logs, of which no fetch has left a copy here that is current and still intact.
- * `to` is not used. */
+/*
+ * The outputs, not counting logs, of which no fetch has left a copy here that is current and still intact.
+ * `to` is not used.
+ */
 int transfer_unfetched(const struct transfer_site *site, const struct fetch_request *request,
                        struct strings *paths, struct error *err);
 void fetch_result_release(struct fetch_result *result);
@@ -56,8 +58,10 @@ int transfer_gc(const struct transfer_site *site, uint64_t *freed_bytes, struct 
 /* The gate's half: serves SERVICE_TRANSFER on `link` for the absolute folder `root`. */
 struct transfer_server;
 struct transfer_server *transfer_server_new(struct event_base *loop, struct link *link, const char *root);
-/* How to expand the paths of `remote` data, for the caller to free. Without it, from the process's
- * environment. */
+/*
+ * How to expand the paths of `remote` data, for the caller to free. Without it, from the process's
+ * environment.
+ */
 struct path_expander {
     char *(*expand)(void *context, const char *path, struct error *err);
     void *context;

@@ -1,10 +1,12 @@
-/* What an agent needs to know about the files that were staged for it. `folder` is ROOT/runs/RUN, absolute.
+/*
+ * What an agent needs to know about the files that were staged for it. `folder` is ROOT/runs/RUN, absolute.
  */
 #pragma once
 
 #include "job/plan.h"
 
-/* Adds what `pythonpath`, the role's `runtime` and a cached `setup` call for: PYTHONPATH, PATH, MUSTER_CACHE.
+/*
+ * Adds what `pythonpath`, the role's `runtime` and a cached `setup` call for: PYTHONPATH, PATH, MUSTER_CACHE.
  * Without a role, as for `setup`, the runtime is that of the first role which has one on this host.
  */
 void workspace_environment(const struct plan *plan, const struct role *role, const char *folder,

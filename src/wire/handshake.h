@@ -17,7 +17,8 @@ struct key {
 };
 
 struct key key_random(void);
-/* A key for one purpose, so that dialling the wrong listener of the right run fails like dialling a stranger.
+/*
+ * A key for one purpose, so that dialling the wrong listener of the right run fails like dialling a stranger.
  */
 struct key key_for(const struct key *run_key, const char *purpose);
 

@@ -167,8 +167,10 @@ static int bind_everywhere(int *port)
     return fd_take(&fd);
 }
 
-/* Two sockets with SO_REUSEADDR may share a port, so runs keep off each other's by a name that only one can
- * hold. */
+/*
+ * Two sockets with SO_REUSEADDR may share a port, so runs keep off each other's by a name that only one can
+ * hold.
+ */
 static int claim_port(int port)
 {
     AUTO_FREE char *name = xasprintf("@muster-port-%d", port);

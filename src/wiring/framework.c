@@ -49,7 +49,8 @@ static void wire_torch(const struct standing *at, struct strings *env)
 
 static void wire_tensorflow(const struct standing *at, struct strings *env)
 {
-    /* Others wait forever for an evaluator that is listed, and an Estimator's evaluator insists on a chief.
+    /*
+     * Others wait forever for an evaluator that is listed, and an Estimator's evaluator insists on a chief.
      */
     bool evaluator = text_is(at->role->name, "evaluator");
     json_t *cluster = cluster_of_group(at->wiring, evaluator ? GROUP_GANG : at->wiring->group);

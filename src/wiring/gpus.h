@@ -10,8 +10,10 @@ struct gpu_inventory {
     char *problem;         /* why nvidia-smi gave no answer, or NULL */
 };
 
-/* From what `nvidia-smi -L` printed. `visible`, unless NULL, is CUDA_VISIBLE_DEVICES and says which there
- * are. */
+/*
+ * From what `nvidia-smi -L` printed. `visible`, unless NULL, is CUDA_VISIBLE_DEVICES and says which there
+ * are.
+ */
 void gpu_inventory_parse(struct gpu_inventory *inventory, const char *listing, const char *visible);
 /* The devices in a value of CUDA_VISIBLE_DEVICES. */
 void gpu_tokens_parse(struct strings *tokens, const char *visible);

@@ -44,7 +44,8 @@ enum run_message {
 struct timing {
     int64_t ping;   /* between an agent's pings */
     int64_t redial; /* for one try at a new connection */
-    /* An agent kills its tasks when its last answered ping is this old: the timeout, and time to reconnect.
+    /*
+     * An agent kills its tasks when its last answered ping is this old: the timeout, and time to reconnect.
      */
     int64_t lease;
     int64_t verdict; /* the coordinator gives up on an agent that has been silent this long */

@@ -197,8 +197,10 @@ void wiring_environment(const struct wiring *wiring, const struct layout_task *t
     struct standing at = standing_of(wiring, task);
     set_place(&at, env);
     env_merge(env, &at.role->env);
-    /* The rest builds on the user's values: the job's CUDA_VISIBLE_DEVICES is what the node's share came
-     * from. */
+    /*
+     * The rest builds on the user's values: the job's CUDA_VISIBLE_DEVICES is what the node's share came
+     * from.
+     */
     if (at.node->gpus_narrowed)
         set_gpus(&at, env);
     bypass_proxy(layout, env);

@@ -1,4 +1,5 @@
-/* One ssh session, from its start until a gate is listening at its far end. It sends the binary if need be.
+/*
+ * One ssh session, from its start until a gate is listening at its far end. It sends the binary if need be.
  */
 #pragma once
 

@@ -11,7 +11,8 @@
 #define FAST_CIPHER "aes128-gcm@openssh.com"
 
 enum {
-    /* A socket's path may have 103 bytes: less our 10, the 40 of %C and the 17 that ssh adds while binding.
+    /*
+     * A socket's path may have 103 bytes: less our 10, the 40 of %C and the 17 that ssh adds while binding.
      */
     LONGEST_FOLDER = 36
 };

@@ -70,7 +70,8 @@ static void collect(struct dialler *dialler, struct call *call)
     boot_free(boot);
 }
 
-/* Starts what there is room for, and collects what has finished. Returns whether any call is still under way.
+/*
+ * Starts what there is room for, and collects what has finished. Returns whether any call is still under way.
  */
 static bool keep_calling(struct dialler *dialler, enum route_mode mode)
 {

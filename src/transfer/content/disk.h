@@ -13,7 +13,8 @@
 int parent_open(int dir, const char *path, bool create, struct error *err);
 /* Returns whether it worked; some file systems keep no modes, and are usable all the same. */
 bool mode_set(int dir, const char *path, mode_t mode);
-/* Sets the mode, unless it is 0, and the mtime; then closes the file, which is when NFS reports a full quota.
+/*
+ * Sets the mode, unless it is 0, and the mtime; then closes the file, which is when NFS reports a full quota.
  */
 int file_finish(int *fd, mode_t mode, int64_t mtime, struct error *err);
 /* As pread_some, for one pass over a file: far into a huge one, it adds nothing to the page cache. */

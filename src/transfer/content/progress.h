@@ -1,4 +1,5 @@
-/* A bar with rate and time left on a terminal, and a line now and then in a pipe. Short work shows nothing.
+/*
+ * A bar with rate and time left on a terminal, and a line now and then in a pipe. Short work shows nothing.
  */
 #pragma once
 

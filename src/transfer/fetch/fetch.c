@@ -1,4 +1,5 @@
-/* The client's half of fetching: asks one host of each storage domain for its outputs, and takes what is new.
+/*
+ * The client's half of fetching: asks one host of each storage domain for its outputs, and takes what is new.
  */
 #include <errno.h>
 

@@ -25,7 +25,8 @@ struct landing {
 
 /* Waits for any other fetch of the same run. */
 int landing_open(struct landing *landing, const char *to, const char *state, struct error *err);
-/* Gives each delivery its state, and checks that those that are due fit. `hosts` are those that have the run.
+/*
+ * Gives each delivery its state, and checks that those that are due fit. `hosts` are those that have the run.
  */
 int landing_judge(struct landing *landing, struct deliveries *deliveries, const struct strings *hosts,
                   struct error *err);

@@ -54,7 +54,8 @@ int outputs_locate(struct link *link, const char *root, const json_t *request, s
     AUTO_CLOSE int dir = dir_open(AT_FDCWD, folder, err);
     if (dir < 0 && err->code != ENOENT)
         return -1;
-    /* A folder that has lost its owner, as to a purge of old files, still has outputs: it speaks for itself.
+    /*
+     * A folder that has lost its owner, as to a purge of old files, still has outputs: it speaks for itself.
      */
     json_int_t owner = dir < 0 ? -1 : folder_owner(dir);
     if (dir >= 0 && owner < 0)
@@ -165,8 +166,10 @@ static int search_part(struct search *search, struct manifest *manifest, enum pa
     if (walk_tree(&part->listing, source, &(struct walk_visitor){.choose = choose}, search, err) < 0)
         return -1;
     walk_relate_links(&part->listing, source);
-    /* Writing to a mapped file need not change its stamp, so what was read during the run is not trusted
-     * after it. */
+    /*
+     * Writing to a mapped file need not change its stamp, so what was read during the run is not trusted
+     * after it.
+     */
     AUTO_FREE char *cache =
         xasprintf("%s%s%s.files", source, search->only.count ? "-some" : "", search->active ? "-live" : "");
     if (search->names_suffice)
@@ -188,7 +191,8 @@ static int search_all_of(struct search *search, struct manifest *manifest, enum 
 
 static int search_work(struct search *search, int dir, struct manifest *manifest, struct error *err)
 {
-    /* Without a record of what was shipped, everything counts, unless the run never got as far as an agent.
+    /*
+     * Without a record of what was shipped, everything counts, unless the run never got as far as an agent.
      */
     if (!file_exists(dir, FOLDER_STAGED) || !file_exists(dir, FOLDER_MANIFEST) ||
         !file_exists(dir, FOLDER_PLAN))

@@ -1,4 +1,5 @@
-/* The gate's half of fetching: finds what a run has created or changed, and sends what the client asks for.
+/*
+ * The gate's half of fetching: finds what a run has created or changed, and sends what the client asks for.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* One of the client's calls to all the gates of a site. It ends at the first failure, which names the host.
+/*
+ * One of the client's calls to all the gates of a site. It ends at the first failure, which names the host.
  */
 #pragma once
 

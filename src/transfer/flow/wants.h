@@ -1,4 +1,5 @@
-/* The receiver's side: which pieces are missing. Equal ones are asked for once, and none is used unverified.
+/*
+ * The receiver's side: which pieces are missing. Equal ones are asked for once, and none is used unverified.
  */
 #pragma once
 

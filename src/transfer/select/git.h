@@ -4,7 +4,8 @@
 #include "base/json.h"
 #include "process/capture.h"
 
-/* The top of the work tree that holds the absolute `folder`, for the caller to free; or NULL. Runs nothing.
+/*
+ * The top of the work tree that holds the absolute `folder`, for the caller to free; or NULL. Runs nothing.
  */
 char *git_find_top(const char *folder);
 

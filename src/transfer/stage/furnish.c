@@ -12,7 +12,8 @@
 #include "transfer/store/fill.h"
 #include "transfer/store/pins.h"
 
-/* In the user's own folder only what is missing is linked. A link to shipped data is muster's, and moves on.
+/*
+ * In the user's own folder only what is missing is linked. A link to shipped data is muster's, and moves on.
  */
 static int link_in_place(const struct premises *premises, const char *path, const char *target,
                          struct error *err)

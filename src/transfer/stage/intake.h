@@ -37,12 +37,15 @@ struct intake {
 
 /* The store's packs are loaded. `intake` has to be released even if this fails. */
 int intake_begin(struct intake *intake, struct store *store, struct bytes outline, struct error *err);
-/* Once the manifest is complete: pins it in the run's `folder`, and finds what is missing. It may be
- * repeated. */
+/*
+ * Once the manifest is complete: pins it in the run's `folder`, and finds what is missing. It may be
+ * repeated.
+ */
 int intake_survey(struct intake *intake, const char *folder, struct error *err);
 /* To be called after pieces have been delivered to `wants`, and before any is read. */
 int intake_flush(struct intake *intake, struct error *err);
-/* Reads a piece for another host. During a survey only those of the manifest may be read, with `surveying`.
+/*
+ * Reads a piece for another host. During a survey only those of the manifest may be read, with `surveying`.
  */
 enum piece_state intake_read(struct intake *intake, size_t number, bool surveying, struct buffer *out);
 void intake_release(struct intake *intake);

@@ -328,7 +328,8 @@ static void read_parts(struct buffer *bitmap, const json_t *numbers)
         bitmap_set(bitmap, (uint16_t)json_integer_value(json_array_get(numbers, i)));
 }
 
-/* What an item of `data` links to: a path of the target's, a tree in the store, or in place the user's own.
+/*
+ * What an item of `data` links to: a path of the target's, a tree in the store, or in place the user's own.
  */
 static char *data_target(struct receiver *receiver, const struct data_item *item, const json_t *tree,
                          struct path_expander expander, struct error *err)

@@ -6,7 +6,8 @@
 
 #define FROM_CLIENT SIZE_MAX
 
-/* One for each host. Runtimes are the only parts that some hosts can do without; sets of parts are bitmaps.
+/*
+ * One for each host. Runtimes are the only parts that some hosts can do without; sets of parts are bitmaps.
  */
 struct stop {
     int64_t owner;          /* of its storage domain */

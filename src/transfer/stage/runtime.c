@@ -202,8 +202,10 @@ static char *find_ready(const char *runtimes, const char *link)
     return is_intact(folder) ? pointer_take(&folder) : NULL;
 }
 
-/* An environment cannot be moved once it knows its path. So each session unpacks its own, and a link elects
- * one. */
+/*
+ * An environment cannot be moved once it knows its path. So each session unpacks its own, and a link elects
+ * one.
+ */
 char *runtime_provide(const struct store *store, const struct digest *id, const char *archive,
                       struct error *err)
 {

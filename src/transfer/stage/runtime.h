@@ -3,7 +3,9 @@
 
 #include "transfer/store/store.h"
 
-/* Unpacks the archive named `id` unless that was done before. Returns the folder that holds its bin/, to
- * free. */
+/*
+ * Unpacks the archive named `id` unless that was done before. Returns the folder that holds its bin/, to
+ * free.
+ */
 char *runtime_provide(const struct store *store, const struct digest *id, const char *archive,
                       struct error *err);

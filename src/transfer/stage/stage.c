@@ -1,4 +1,5 @@
-/* The client's half of staging. It offers the snapshot to all, and then decides who gets content from whom.
+/*
+ * The client's half of staging. It offers the snapshot to all, and then decides who gets content from whom.
  */
 #include "base/console.h"
 #include "base/file.h"

@@ -1,11 +1,14 @@
-/* The two files in a run's folder that say what it was given. They keep that in the store while the run
- * exists. */
+/*
+ * The two files in a run's folder that say what it was given. They keep that in the store while the run
+ * exists.
+ */
 #pragma once
 
 #include "base/json.h"
 #include "transfer/content/manifest.h"
 
-/* The encoded manifest, written before anything is looked for. It is also the baseline for finding outputs.
+/*
+ * The encoded manifest, written before anything is looked for. It is also the baseline for finding outputs.
  */
 #define FOLDER_MANIFEST "manifest"
 /* Where the runtimes, `pythonpath` and the setup's cache are. Written when the working directory is full. */

@@ -1,5 +1,7 @@
-/* The simulation's main loop, and the coordinator's side: follows switchboard.c, recorder.c and
- * coordinator.c. */
+/*
+ * The simulation's main loop, and the coordinator's side: follows switchboard.c, recorder.c and
+ * coordinator.c.
+ */
 #include "support/sim.h"
 
 #include "journal/journal.h"

@@ -8,7 +8,8 @@ enum {
     SITE_MOST_HOSTS = 4
 };
 
-/* Paths start at the scratch folder, which is the current one: the project is p/, the roots are h0/, h1/, ...
+/*
+ * Paths start at the scratch folder, which is the current one: the project is p/, the roots are h0/, h1/, ...
  */
 struct site {
     char *scratch, *before;
