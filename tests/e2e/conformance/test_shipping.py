@@ -280,8 +280,9 @@ def test_an_output_that_cannot_be_read_is_named_and_the_rest_is_fetched(muster):
 @pytest.mark.needs("snapshot")
 def test_an_output_that_is_replaced_all_the_time_is_never_torn(muster):
     script = """
-        for n in 1 2; do yes $n | head -c 3000000 >../$n; done
-        while :; do for n in 1 2; do cp ../$n ../new; mv ../new last; sh mark up; done; done
+        out=~/user; mkdir -p $out
+        for n in 1 2; do yes $n | head -c 3000000 >$out/$n; done
+        while :; do for n in 1 2; do cp $out/$n $out/new; mv $out/new last; sh mark up; done; done
     """
     muster.job(run=script)
     muster.detach()
