@@ -37,7 +37,9 @@ class Host:
         return self.namespace.alive
 
     def boot(self, shares: Mapping[str, Path]) -> None:
-        self.namespace.start(disk.boot_script(self.disk, self.spec, shares))
+        # No two hosts' clocks agree, and a later host's may be ahead or behind.
+        hours = self.port * 7 % 101
+        self.namespace.start(disk.boot_script(self.disk, self.spec, shares), hours * 3600)
         self._switch.plug(self.port, self.namespace, self.spec)
         self.set_gpus(self.spec.gpus)
 

@@ -1,4 +1,4 @@
-"""A set of network, UTS, IPC, mount and PID namespaces, and running programs in it."""
+"""A set of network, UTS, IPC, mount, time and PID namespaces, and running programs in it."""
 
 import ctypes
 import os
@@ -14,7 +14,7 @@ from testbed.spec import ROOT_PATH
 from testbed.wait import until
 from testbed.workspace import Workspace
 
-KINDS = ["--net", "--uts", "--ipc", "--mount"]
+KINDS = ["--net", "--uts", "--ipc", "--mount", "--time"]
 CLONE_NEWPID = 0x20000000
 
 # The old /proc still gives the shell's outer id. While it waits for cat, which reads the
@@ -54,11 +54,15 @@ class Namespace:
             raise CommandError(f"{self._record.parent.name} is not running")
         return process
 
-    def start(self, boot: str = "") -> None:
-        """Creates the namespaces and runs the shell text `boot` in them."""
+    def start(self, boot: str = "", clock_offset: int = 0) -> None:
+        """Creates the namespaces and runs the shell text `boot` in them.
+
+        Their steady clocks are `clock_offset` seconds ahead; Linux cannot shift the time of day.
+        """
+        kinds = [*KINDS, f"--monotonic={clock_offset}", f"--boottime={clock_offset}", "--pid"]
         with self._workspace.open_lifeline() as lifeline, self._log.open("wb") as log:
             unshare = subprocess.Popen(
-                ["unshare", *KINDS, "--pid", "--kill-child", "sh", "-ec", INIT.format(boot=boot)],
+                ["unshare", *kinds, "--kill-child", "sh", "-ec", INIT.format(boot=boot)],
                 stdin=lifeline,
                 stdout=subprocess.PIPE,
                 stderr=log,
