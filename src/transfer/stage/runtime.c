@@ -164,8 +164,9 @@ static int unpack(const char *folder, const char *archive, struct error *err)
 static enum walk_choice count_file(void *context, const struct walk_step *step)
 {
     struct demand *total = context;
+    /* Runs add to these two; the second is a pex's own. */
     if (S_ISDIR(step->info->st_mode))
-        return text_is(step->name, "__pycache__") ? WALK_SKIP : WALK_THROUGH;
+        return text_is(step->name, "__pycache__") || text_is(step->path, "cache") ? WALK_SKIP : WALK_THROUGH;
     total->files++;
     total->bytes += (uint64_t)step->info->st_size;
     return WALK_SKIP;

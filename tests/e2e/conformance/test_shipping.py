@@ -54,12 +54,13 @@ def test_each_role_gets_its_own_runtime(muster, runtimes):
         "plain": {"run": "command -v greet || echo none"},
     }
     muster.job(roles=roles, framework="none")
-    for _ in range(2):
-        lines = muster.run().lines
-        assert ".whl/greeter.py" in lines["zipped.0"][0]
-        assert "site-packages/greeter.py" in lines["packed.0"][0]
-        assert lines["zipped.0"][1:] == lines["packed.0"][1:] == ["script packed"]
-        assert lines["plain.0"] == ["none"]
+    lines = muster.run().lines
+    assert ".whl/greeter.py" in lines["zipped.0"][0]
+    assert "site-packages/greeter.py" in lines["packed.0"][0]
+    assert lines["zipped.0"][1:] == lines["packed.0"][1:] == ["script packed"]
+    assert lines["plain.0"] == ["none"]
+    # The same paths, so neither was unpacked again.
+    assert muster.run().lines == lines
 
 
 def test_conda_unpack_runs_where_the_environment_stays(muster):
