@@ -22,12 +22,16 @@ class ThisMachine:
         return subprocess.Popen(argv, cwd=cwd or self.folder, env=base | (env or {}), **options)
 
     def processes(self):
-        """Those that descend from a test, known by the home folder that they inherited."""
-        return [
-            process
-            for process in all_processes()
-            if Path(process.environment.get("HOME", "/")).is_relative_to(self.folder)
-        ]
+        """Those that descend from a test, known by the home folder that they inherited.
+
+        A keeper has no environment, and is known by its parent's.
+        """
+
+        def inherited(process):
+            home = process.environment.get("HOME", "/") if process else "/"
+            return Path(home).is_relative_to(self.folder)
+
+        return [p for p in all_processes() if inherited(p) or inherited(p.parent)]
 
     def path(self, path):
         return self.folder / path
