@@ -91,18 +91,19 @@ static void on_log_trouble(void *context, const struct error *why)
 static void on_tick(void *context)
 {
     struct coordinator *self = context;
+    /* One reading of the clock for both, or a freeze between two would pass for the agents' silence. */
+    int64_t now = clock_now();
+    if (now - self->awake > 3 * timing_for(self->plan.host_timeout).ping)
+        machine_woke(self->parts.machine, now);
+    self->awake = now;
     self->alarm_set_for = 0;
-    machine_tick(self->parts.machine, clock_now());
+    machine_tick(self->parts.machine, now);
 }
 
 /* The machine judges one turn of the loop later, when the sockets have been read. */
 static void on_alarm(void *context)
 {
     struct coordinator *self = context;
-    int64_t now = clock_now();
-    if (now - self->awake > 3 * timing_for(self->plan.host_timeout).ping)
-        machine_woke(self->parts.machine, now);
-    self->awake = now;
     trigger_after(self->tick, 1);
 }
 
